@@ -1,0 +1,80 @@
+// The typed, validated form of a config. The defaults are in config/defaults.toml.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/log.hpp"
+#include "hoist/cast.hpp"
+
+namespace hoist::config {
+
+/// Bytes, or a share of a total that is known only later.
+struct Size {
+  std::uint64_t bytes = 0;
+  std::optional<double> share{};  ///< from 0 to 1; replaces `bytes`
+
+  [[nodiscard]] std::uint64_t of(std::uint64_t total) const noexcept {
+    return share ? static_cast<std::uint64_t>(*share * static_cast<double>(total)) : bytes;
+  }
+};
+
+struct PluginSettings {
+  std::vector<std::filesystem::path> paths;
+  std::vector<std::string> prefer;
+  std::map<std::string, std::string, std::less<>> aliases;  ///< other name -> backend
+};
+
+struct DeviceSettings {
+  std::optional<Size> memory;       ///< the budget; a share is of the device's total
+  std::optional<unsigned> streams;  ///< transfer streams
+};
+
+struct HostSettings {
+  std::optional<Size> memory;  ///< shares, here and below, are of RAM
+  std::optional<Size> pinned;
+  unsigned threads = 0;  ///< 0 is one for each processor
+  Simd simd = Simd::avx512;
+};
+
+struct SchedulerSettings {
+  unsigned depth = 0;  ///< operations handed to one stream at a time
+};
+
+struct TransferSettings {
+  std::uint64_t chunk = 0;      ///< bytes in one step of a pipeline; a multiple of 4 KiB
+  unsigned staging_chunks = 0;  ///< chunks under way at once on one route
+};
+
+using BackendOptions = std::map<std::string, std::string>;
+
+struct Settings {
+  PluginSettings plugins;
+  std::map<std::string, BackendOptions, std::less<>> backends;  ///< by name, aliases resolved
+  /// By "cuda", "cuda:1" or "cuda:UUID", in lower case and with aliases resolved.
+  std::map<std::string, DeviceSettings, std::less<>> devices;
+  HostSettings host;
+  SchedulerSettings scheduler;
+  TransferSettings transfers;
+  LogLevel log_level = LogLevel::warning;
+
+  /// The table for the backend, overridden by those for this device's index and UUID.
+  [[nodiscard]] DeviceSettings device(std::string_view backend, unsigned index,
+                                      std::string_view uuid) const;
+};
+
+/// What a user wrote to name a device, in lower case and with aliases resolved.
+struct DeviceName {
+  std::string backend;
+  std::string selector;  ///< an index or a UUID (a "GPU-" prefix dropped); empty if there was none
+};
+
+/// Throws ErrorCode::invalid_argument.
+DeviceName parse_device_name(std::string_view text, const PluginSettings& plugins);
+
+}  // namespace hoist::config

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "hoist/buffer.hpp"
+#include "hoist/device_info.hpp"
+#include "hoist/export.hpp"
+#include "hoist/stream.hpp"
+
+namespace hoist {
+
+namespace runtime {
+class DeviceState;
+}
+
+/// One device of a runtime. Copies name the same device, and any thread may use it. The driver is
+/// asked for a context only when something other than `info` is first needed.
+class HOIST_API Device {
+ public:
+  [[nodiscard]] const DeviceInfo& info() const noexcept;
+  [[nodiscard]] Capabilities capabilities() const;
+
+  [[nodiscard]] MemoryStats memory() const;
+  /// Limits what Hoist reserves on this device from now on, to the device's size at most. Throws
+  /// ErrorCode::budget_too_small if more is reserved already.
+  void set_budget(std::uint64_t bytes) const;
+  /// Throws ErrorCode::out_of_memory, with the figures, if the budget or the driver has no room.
+  [[nodiscard]] Buffer allocate(std::uint64_t bytes) const;
+  /// Returns to the system the freed memory that the plugin and its driver hold back.
+  void empty_cache() const;
+
+  /// The device's compute stream.
+  [[nodiscard]] Stream stream() const;
+  [[nodiscard]] Stream create_stream() const;
+
+ private:
+  friend struct Access;
+  explicit Device(std::shared_ptr<runtime::DeviceState> state) noexcept
+      : state_(std::move(state)) {}
+  std::shared_ptr<runtime::DeviceState> state_;
+};
+
+}  // namespace hoist

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "hoist/export.hpp"
+#include "hoist/units.hpp"
+
+namespace hoist {
+
+namespace schedule {
+struct Node;
+}
+
+enum class OperationState : std::uint8_t {
+  waiting,  ///< for a dependency
+  ready,    ///< in its queue
+  running,  ///< on a host thread
+  issued,   ///< handed to the device
+  done,
+  failed,
+  cancelled,
+};
+
+/// Work given to the scheduler. It ends exactly once, whether or not a handle is kept: done,
+/// failed or cancelled. What depends on an operation that was not done ends as that one did.
+class HOIST_API Operation {
+ public:
+  [[nodiscard]] std::uint64_t id() const noexcept;
+  [[nodiscard]] OperationState state() const;
+
+  /// Blocks until it has ended, and throws its error unless it is done.
+  void wait() const;
+  /// The same, but returns false if the time passes first.
+  [[nodiscard]] bool wait_for(Seconds timeout) const;
+  /// Returns false, and does nothing, if it has already started.
+  bool cancel() const;  // NOLINT(modernize-use-nodiscard): callers need not care
+
+ private:
+  friend struct Access;
+  explicit Operation(std::shared_ptr<schedule::Node> node) noexcept : node_(std::move(node)) {}
+  std::shared_ptr<schedule::Node> node_;
+};
+
+struct OperationOptions {
+  /// Among ready operations the highest goes first, and equals go in the order submitted.
+  std::uint8_t priority = 128;
+  std::vector<Operation> after{};
+};
+
+}  // namespace hoist

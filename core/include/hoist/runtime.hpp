@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "hoist/buffer.hpp"
+#include "hoist/checkpoint.hpp"
+#include "hoist/config.hpp"
+#include "hoist/device.hpp"
+#include "hoist/export.hpp"
+#include "hoist/model.hpp"
+#include "hoist/operation.hpp"
+
+namespace hoist {
+
+/// The object that an application holds. Runtimes are independent of one another, and any thread
+/// may use one. Destroying it cancels what has not started and waits for the rest. Its devices,
+/// models and buffers may be destroyed later, but take no more work.
+class HOIST_API Runtime {
+ public:
+  explicit Runtime(const Config& config = Config::from_environment());
+  Runtime(Runtime&& other) noexcept;
+  Runtime& operator=(Runtime&& other) noexcept;
+  ~Runtime();
+
+  /// Every plugin found, and every device that they have, best first. Both start all backends.
+  [[nodiscard]] std::vector<PluginInfo> plugins() const;
+  [[nodiscard]] std::vector<Device> devices() const;
+  /// "cuda:1", "cuda:UUID", or "cuda" for index 0. Starts that backend alone. Throws
+  /// ErrorCode::not_found, with the reason and the devices that there are.
+  [[nodiscard]] Device device(std::string_view id) const;
+  /// The first device of the first backend in `plugins.prefer` that has one. Chosen once.
+  [[nodiscard]] Device best_device() const;
+
+  /// Plans the model and starts to move it. Throws ErrorCode::budget_too_small if its largest
+  /// group does not fit.
+  [[nodiscard]] Model load(const Checkpoint& checkpoint, const Device& device,
+                           const ModelOptions& options = {}) const;
+  /// What `load` would do. Moves only enough to measure the link.
+  [[nodiscard]] Plan plan(const Checkpoint& checkpoint, const Device& device,
+                          const ModelOptions& options = {}) const;
+
+  // NOLINTBEGIN(modernize-use-nodiscard): an operation runs whether or not its handle is kept.
+
+  /// Runs a function on a host thread.
+  Operation submit(std::function<void()> work, const OperationOptions& options = {}) const;
+  /// Calls `issue` to queue work on the device's compute stream, behind its dependencies. The
+  /// operation is done when that work is.
+  Operation submit(const Device& device, std::function<void(const Stream&)> issue,
+                   const OperationOptions& options = {}) const;
+  /// The same on whichever device of a backend is first to have room.
+  Operation submit(std::string_view backend,
+                   std::function<void(const Device&, const Stream&)> issue,
+                   const OperationOptions& options = {}) const;
+  /// Ends when all of these have.
+  Operation barrier(const std::vector<Operation>& after) const;
+  /// Ends when the stream has finished what it holds now, so that others can depend on that.
+  Operation record(const Stream& stream) const;
+
+  /// Copies between ranges of equal size, by the best route. Host memory must stay valid until the
+  /// operation has ended.
+  Operation copy(std::span<const std::byte> from, const Buffer& to,
+                 const OperationOptions& options = {}) const;
+  Operation copy(const Buffer& from, std::span<std::byte> to,
+                 const OperationOptions& options = {}) const;
+  Operation copy(const Buffer& from, const Buffer& to, const OperationOptions& options = {}) const;
+
+  // NOLINTEND(modernize-use-nodiscard)
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace hoist

@@ -1,0 +1,2 @@
+# Every plugin that this machine can build.
+add_custom_target(plugins)
