@@ -1,0 +1,114 @@
+#include "base/text.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <optional>
+
+namespace hoist {
+namespace {
+
+struct Character {
+  char32_t code;
+  std::size_t bytes;
+};
+
+/// The first character of a text that is not empty, if it is well-formed UTF-8.
+std::optional<Character> first_character(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text.front());
+  const auto bytes = static_cast<std::size_t>(std::countl_one(lead));
+  if (bytes == 0) return Character{lead, 1};
+  if (bytes == 1 || bytes > 4 || bytes > text.size()) return std::nullopt;
+  char32_t code = lead & (0x7FU >> bytes);
+  for (const char next : text.substr(1, bytes - 1)) {
+    if ((next & 0xC0) != 0x80) return std::nullopt;
+    code = code << 6 | (next & 0x3F);
+  }
+  constexpr std::array<char32_t, 5> least{0, 0, 0x80, 0x800, 0x10000};
+  const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
+  if (code < least[bytes] || code > 0x10FFFF || surrogate) return std::nullopt;
+  return Character{code, bytes};
+}
+
+/// C0 and C1 controls, and the characters that break or reorder a line.
+bool is_control(char32_t code) {
+  return code < 0x20 || (code >= 0x7F && code <= 0x9F) || (code >= 0x2028 && code <= 0x202E) ||
+         (code >= 0x2066 && code <= 0x2069);
+}
+
+bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
+/// Removes the run of digits that `text` begins with, and returns it without leading zeros.
+std::string_view take_number(std::string_view& text) {
+  std::string_view digits = text.substr(0, text.find_first_not_of("0123456789"));
+  text.remove_prefix(digits.size());
+  digits.remove_prefix(std::min(digits.find_first_not_of('0'), digits.size()));
+  return digits;
+}
+
+}  // namespace
+
+std::string printable(std::string_view text) {
+  std::string result;
+  result.reserve(text.size());
+  while (!text.empty()) {
+    const auto character = first_character(text);
+    const std::string_view bytes = text.substr(0, character ? character->bytes : 1);
+    if (character && !is_control(character->code)) {
+      result += bytes;
+    } else {
+      for (const char byte : bytes) result += fmt::format("\\x{:02x}", byte & 0xFF);
+    }
+    text.remove_prefix(bytes.size());
+  }
+  return result;
+}
+
+bool natural_less(std::string_view left, std::string_view right) noexcept {
+  std::string_view a = left;
+  std::string_view b = right;
+  while (!a.empty() && !b.empty()) {
+    if (is_digit(a.front()) && is_digit(b.front())) {
+      const std::string_view x = take_number(a);
+      const std::string_view y = take_number(b);
+      if (x != y) return x.size() != y.size() ? x.size() < y.size() : x < y;
+    } else if (a.front() != b.front()) {
+      return a < b;
+    } else {
+      a.remove_prefix(1);
+      b.remove_prefix(1);
+    }
+  }
+  // "h.01" and "h.1" are different names, so one of them must come first.
+  return a.empty() && b.empty() ? left < right : a.empty();
+}
+
+std::string_view trim(std::string_view text) noexcept {
+  constexpr std::array<std::string_view, 6> spaces{" ", "\t", "\r", "\n", "\u00a0", "\u202f"};
+  for (std::size_t before = 0; before != text.size();) {
+    before = text.size();
+    for (const std::string_view space : spaces) {
+      if (text.starts_with(space)) text.remove_prefix(space.size());
+      if (text.ends_with(space)) text.remove_suffix(space.size());
+    }
+  }
+  return text;
+}
+
+std::string lower_case(std::string_view text) {
+  std::string result(text);
+  for (char& c : result) {
+    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
+  }
+  return result;
+}
+
+std::string quote(std::string_view text) {
+  constexpr std::size_t longest = 200;
+  return fmt::format("\"{}{}\"", printable(text.substr(0, longest)),
+                     text.size() > longest ? "..." : "");
+}
+
+}  // namespace hoist
