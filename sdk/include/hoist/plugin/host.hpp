@@ -36,6 +36,11 @@ class Host {
     }
   }
 
+  [[nodiscard]] std::string text(std::string_view key, std::string_view fallback = {}) const {
+    const char* found = find(key);
+    return std::string(found != nullptr ? found : fallback);
+  }
+
   /// `kind` is one of HOIST_QUANTITY_*.
   [[nodiscard]] double quantity(std::string_view key, std::uint32_t kind, double fallback) const {
     const char* text = find(key);
