@@ -1,2 +1,3 @@
 # Every plugin that this machine can build.
 add_custom_target(plugins)
+add_subdirectory(common)
