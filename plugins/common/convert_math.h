@@ -146,16 +146,20 @@ HOIST_MATH void hoist_convert_element(HOIST_GLOBAL void* to, const HOIST_GLOBAL 
                                       hoist_u64 index, hoist_u32 to_dtype, hoist_u32 from_dtype,
                                       hoist_u32 scale) {
   hoist_u32 bits = 0;
-  switch (hoist_element_bytes(from_dtype)) {
-    case 4: bits = ((const HOIST_GLOBAL hoist_u32*)from)[index]; break;
-    case 2: bits = ((const HOIST_GLOBAL unsigned short*)from)[index]; break;
-    default: bits = ((const HOIST_GLOBAL unsigned char*)from)[index]; break;
+  if (from_dtype == HOIST_MATH_F32) {
+    bits = ((const HOIST_GLOBAL hoist_u32*)from)[index];
+  } else if (from_dtype <= HOIST_MATH_BF16) {
+    bits = ((const HOIST_GLOBAL unsigned short*)from)[index];
+  } else {
+    bits = ((const HOIST_GLOBAL unsigned char*)from)[index];
   }
   bits = hoist_convert_bits(bits, to_dtype, from_dtype, scale);
-  switch (hoist_element_bytes(to_dtype)) {
-    case 4: ((HOIST_GLOBAL hoist_u32*)to)[index] = bits; break;
-    case 2: ((HOIST_GLOBAL unsigned short*)to)[index] = (unsigned short)bits; break;
-    default: ((HOIST_GLOBAL unsigned char*)to)[index] = (unsigned char)bits; break;
+  if (to_dtype == HOIST_MATH_F32) {
+    ((HOIST_GLOBAL hoist_u32*)to)[index] = bits;
+  } else if (to_dtype <= HOIST_MATH_BF16) {
+    ((HOIST_GLOBAL unsigned short*)to)[index] = (unsigned short)bits;
+  } else {
+    ((HOIST_GLOBAL unsigned char*)to)[index] = (unsigned char)bits;
   }
 }
 
