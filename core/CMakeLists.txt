@@ -2,6 +2,7 @@
 hoist_sources(sources base tensor config policy checkpoint backend memory schedule transfer
                       residency runtime)
 add_library(hoist_objects OBJECT ${sources})
+include(config/defaults.cmake)
 target_include_directories(hoist_objects PUBLIC include .)
 target_compile_definitions(hoist_objects PRIVATE BOOST_DLL_USE_STD_FS)
 target_link_libraries(hoist_objects

@@ -32,6 +32,32 @@ std::optional<Character> first_character(std::string_view text) {
   return Character{code, bytes};
 }
 
+std::optional<Character> first_utf16_character(std::string_view text, std::endian order) {
+  const auto unit = [&](std::size_t at) -> char32_t {
+    const std::size_t high = order == std::endian::big ? at : at + 1;
+    return (text[high] & 0xFFU) << 8 | (text[high ^ 1] & 0xFFU);
+  };
+  if (text.size() < 2) return std::nullopt;
+  if ((unit(0) & 0xF800) != 0xD800) return Character{unit(0), 2};
+  if (text.size() < 4 || unit(0) >= 0xDC00 || (unit(2) & 0xFC00) != 0xDC00) return std::nullopt;
+  return Character{0x10000 + ((unit(0) & 0x3FF) << 10 | (unit(2) & 0x3FF)), 4};
+}
+
+/// Without a byte-order mark, UTF-16 shows in the zero byte of a first character that is ASCII.
+std::optional<std::endian> utf16_order(std::string_view bytes) {
+  if (bytes.size() < 2) return std::nullopt;
+  if (bytes.starts_with("\xFF\xFE") || bytes[1] == '\0') return std::endian::little;
+  if (bytes.starts_with("\xFE\xFF") || bytes[0] == '\0') return std::endian::big;
+  return std::nullopt;
+}
+
+void append_utf8(std::string& text, char32_t code) {
+  int following = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+  constexpr std::array<char32_t, 4> lead{0x00, 0xC0, 0xE0, 0xF0};
+  text += static_cast<char>(lead[following] | code >> (6 * following));
+  while (following-- > 0) text += static_cast<char>(0x80 | (code >> (6 * following) & 0x3F));
+}
+
 /// C0 and C1 controls, and the characters that break or reorder a line.
 bool is_control(char32_t code) {
   return code < 0x20 || (code >= 0x7F && code <= 0x9F) || (code >= 0x2028 && code <= 0x202E) ||
@@ -103,6 +129,39 @@ std::string lower_case(std::string_view text) {
     if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
   }
   return result;
+}
+
+bool is_word(std::string_view text) noexcept {
+  return !text.empty() && text.size() <= 64 && std::ranges::all_of(text, [](char c) {
+    return is_digit(c) || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '-' || c == '_';
+  });
+}
+
+std::vector<std::string_view> split(std::string_view text, std::string_view separator) {
+  std::vector<std::string_view> pieces;
+  for (std::size_t end = 0; (end = text.find(separator)) != std::string_view::npos;) {
+    pieces.push_back(text.substr(0, end));
+    text.remove_prefix(end + separator.size());
+  }
+  pieces.push_back(text);
+  return pieces;
+}
+
+std::string decode_text(std::string_view bytes) {
+  const auto order = utf16_order(bytes);
+  const Character unreadable{0xFFFD, order ? 2U : 1U};
+  std::string text;
+  char32_t previous = '\n';
+  while (!bytes.empty()) {
+    const auto found = order ? first_utf16_character(bytes, *order) : first_character(bytes);
+    const auto [code, length] = found.value_or(unreadable);
+    bytes.remove_prefix(std::min(length, bytes.size()));
+    // Files that were joined have a mark at the start of later lines too.
+    if (code == 0xFEFF && previous == '\n') continue;
+    if (code != '\n' || previous != '\r') append_utf8(text, code == '\r' ? U'\n' : code);
+    previous = code;
+  }
+  return text;
 }
 
 std::string quote(std::string_view text) {

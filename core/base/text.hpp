@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "hoist/text.hpp"
 
@@ -13,6 +14,19 @@ std::string_view trim(std::string_view text) noexcept;
 
 /// Changes ASCII letters only.
 std::string lower_case(std::string_view text);
+
+/// Whether it is one to 64 ASCII letters, digits, hyphens and underscores.
+bool is_word(std::string_view text) noexcept;
+
+/// The pieces between separators, empty ones included.
+std::vector<std::string_view> split(std::string_view text, std::string_view separator);
+
+/// What `decode_text` puts where there is no character.
+inline constexpr std::string_view replacement_character = "\ufffd";
+
+/// A text file in UTF-8 or UTF-16, as well-formed UTF-8 without a byte-order mark, and with "\n"
+/// at the ends of its lines.
+std::string decode_text(std::string_view bytes);
 
 /// For a message: printable, in double quotes, and cut short if it is very long.
 std::string quote(std::string_view text);

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/log.hpp"
+#include "config/entry.hpp"
 #include "hoist/cast.hpp"
 
 namespace hoist::config {
@@ -62,6 +63,8 @@ struct Settings {
   SchedulerSettings scheduler;
   TransferSettings transfers;
   LogLevel log_level = LogLevel::warning;
+  /// What the fields above were made from, earliest first.
+  std::vector<Entry> entries;
 
   /// The table for the backend, overridden by those for this device's index and UUID.
   [[nodiscard]] DeviceSettings device(std::string_view backend, unsigned index,
@@ -71,10 +74,11 @@ struct Settings {
 /// What a user wrote to name a device, in lower case and with aliases resolved.
 struct DeviceName {
   std::string backend;
-  std::string selector;  ///< an index or a UUID (a "GPU-" prefix dropped); empty if there was none
+  std::string selector;  ///< an index, or a UUID as 8-4-4-4-12 digits; empty if there was none
 };
 
-/// Throws ErrorCode::invalid_argument.
+/// Both throw ErrorCode::invalid_argument.
+std::string parse_backend_name(std::string_view text, const PluginSettings& plugins);
 DeviceName parse_device_name(std::string_view text, const PluginSettings& plugins);
 
 }  // namespace hoist::config

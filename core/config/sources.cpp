@@ -1,0 +1,103 @@
+#include "config/sources.hpp"
+
+#include <algorithm>
+#include <iterator>
+
+#include "base/environment.hpp"
+#include "base/fail.hpp"
+#include "base/text.hpp"
+
+namespace hoist::config {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view variable_prefix = "HOIST_";
+constexpr std::string_view variable_dot = "__";
+
+bool is_quoted(std::string_view text) {
+  return text.size() >= 2 && text.front() == text.back() && (text[0] == '"' || text[0] == '\'');
+}
+
+std::vector<fs::path> config_files(const std::optional<fs::path>& chosen) {
+  const fs::path system = environment_variable("HOIST_SYSTEM_DIR").value_or("/etc/hoist");
+  std::vector<fs::path> files = files_in(system / "conf.d", ".toml");
+  files.insert(files.begin(), system / "hoist.toml");
+  if (const auto folder = user_config_folder()) files.push_back(*folder / "hoist/hoist.toml");
+  std::erase_if(files, [](const fs::path& file) { return !is_present(file); });
+
+  // A file that was asked for by name has to exist.
+  if (chosen) {
+    files.push_back(*chosen);
+  } else if (const auto named = environment_variable("HOIST_CONFIG")) {
+    files.emplace_back(*named);
+  }
+  return files;
+}
+
+std::vector<Entry> entries_of_variables() {
+  std::vector<Entry> entries;
+  for (const auto& [name, value] : environment_variables(variable_prefix)) {
+    const auto parts = split(std::string_view(name).substr(variable_prefix.size()), variable_dot);
+    if (parts.size() < 2) continue;
+    std::vector<std::string> key;
+    std::ranges::transform(parts, std::back_inserter(key), lower_case);
+    entries.push_back(entry_of_assignment(dotted(key), value, printable(name)));
+  }
+  if (const auto folders = environment_variable("HOIST_PLUGIN_PATH")) {
+    entries.push_back({.key = {"plugins", "paths"},
+                       .values = {*folders},
+                       .origin = "HOIST_PLUGIN_PATH",
+                       .adds = true});
+  }
+  return entries;
+}
+
+}  // namespace
+
+std::vector<Entry> entries_of_file(const fs::path& file) {
+  try {
+    const fs::path path = resolve_path(file.native(), {});
+    auto entries = entries_of_toml(read_small_file(path, largest_config), printable(path.native()));
+    for (Entry& entry : entries) entry.folder = path.parent_path();
+    return entries;
+  } catch (const Error& error) {
+    throw Error(ErrorCode::bad_config, error.what());
+  }
+}
+
+Entry entry_of_assignment(std::string_view key, std::string_view value, std::string_view origin) {
+  Entry entry{.key = {}, .values = {std::string(trim(value))}, .origin = std::string(origin)};
+  for (std::string_view part : split(key, ".")) {
+    part = trim(part);
+    entry.key.emplace_back(is_quoted(part) ? part.substr(1, part.size() - 2) : part);
+  }
+  if (!is_quoted(entry.values[0]) && !entry.values[0].starts_with('[')) return entry;
+
+  try {
+    std::vector<Entry> parsed = entries_of_toml("value = " + entry.values[0], origin);
+    if (parsed.size() == 1) {
+      entry.form = parsed[0].form;
+      entry.values = std::move(parsed[0].values);
+      return entry;
+    }
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): its position would mislead
+  }
+  fail(ErrorCode::bad_config, R"({}: {}: {} is not a TOML string, or a list like ["a", "b"])",
+       origin, dotted(entry.key), quote(value));
+}
+
+std::vector<Entry> entries_of_environment(const std::optional<fs::path>& file) {
+  try {
+    std::vector<Entry> entries;
+    for (const fs::path& path : config_files(file)) {
+      std::ranges::move(entries_of_file(path), std::back_inserter(entries));
+    }
+    std::ranges::move(entries_of_variables(), std::back_inserter(entries));
+    return entries;
+  } catch (const Error& error) {
+    throw Error(ErrorCode::bad_config, error.what());
+  }
+}
+
+}  // namespace hoist::config
