@@ -14,3 +14,4 @@ function(hoist_add_test name)
 endfunction()
 
 add_subdirectory(unit)
+add_subdirectory(drivers)
