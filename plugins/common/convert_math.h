@@ -27,6 +27,7 @@ enum { HOIST_MATH_F32, HOIST_MATH_F16, HOIST_MATH_BF16, HOIST_MATH_E4M3FN, HOIST
 
 #define HOIST_F32_SIGN 0x80000000U
 #define HOIST_F32_ONE 0x3f800000U
+#define HOIST_F32_448 0x43e00000U /* the largest e4m3fn */
 #define HOIST_F32_INFINITY 0x7f800000U
 #define HOIST_F32_NAN 0x7fc00000U
 #define HOIST_F32_UNIT 0x00800000U /* the leading bit of a significand */
@@ -71,8 +72,8 @@ HOIST_MATH hoist_u32 hoist_widen(hoist_u32 bits, hoist_u32 dtype) {
   if (dtype == HOIST_MATH_F32) return bits;
   if (dtype == HOIST_MATH_BF16) return bits << 16;
   if (dtype == HOIST_MATH_E4M3FN) {
-    const hoist_u32 low = bits & 0x7f;
-    return (bits & 0x80) << 24 | (low == 0x7f ? HOIST_F32_NAN : hoist_widen_finite(low, 3, 7));
+    const hoist_u32 wide = hoist_widen_finite(bits & 0x7f, 3, 7);
+    return (bits & 0x80) << 24 | (wide > HOIST_F32_448 ? HOIST_F32_NAN : wide);
   }
   const hoist_u32 f16 = dtype == HOIST_MATH_E5M2 ? bits << 8 : bits;
   const hoist_u32 sign = (f16 & 0x8000) << 16;
@@ -102,10 +103,10 @@ HOIST_MATH hoist_u32 hoist_multiply(hoist_u32 a, hoist_u32 b) {
   return sign | (packed < HOIST_F32_INFINITY ? packed : HOIST_F32_INFINITY);
 }
 
-/* Rounds an f32 magnitude, not NaN, to a narrower format. Anything above `limit` gives that. */
+/* Rounds an f32 magnitude, not NaN, to f16 or fp8. Anything above `limit` gives that. */
 HOIST_MATH hoist_u32 hoist_narrow_magnitude(hoist_u32 magnitude, int fraction, int bias,
                                             hoist_u32 limit) {
-  if (magnitude == 0) return 0;
+  if (magnitude < HOIST_F32_UNIT) return 0; /* far below half the least f16 or fp8 */
   int exponent = 0;
   const hoist_u32 significand = hoist_unpack(magnitude, 23, 127, &exponent);
   const hoist_u32 packed = hoist_pack(significand, 23, exponent, fraction, bias);
