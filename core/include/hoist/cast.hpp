@@ -18,7 +18,7 @@ HOIST_API Simd best_simd() noexcept;
 HOIST_API std::string_view name_of(Simd simd) noexcept;
 
 struct CastOptions {
-  float scale = 1.0F;         ///< applied in f32, before the one rounding
+  float scale = 1.0F;         ///< finite; applied in f32, before the one rounding
   unsigned threads = 0;       ///< at most this many; 0 is one for each processor
   Simd simd = Simd::avx512;   ///< at most this level
   bool bypass_cache = false;  ///< write around the cache, as large outputs do anyway
@@ -29,7 +29,9 @@ HOIST_API bool is_castable(DType dtype) noexcept;
 
 /// Converts `count` elements, rounding to nearest even and keeping subnormals and NaN. f16 and
 /// bf16 overflow to infinity; fp8 saturates, except that infinity stays in f8_e5m2. The ranges
-/// need no alignment and must not overlap. Throws ErrorCode::unsupported for any other type.
+/// need no alignment and must not overlap. The caller's rounding mode and flush-to-zero setting
+/// have no effect. Without a change of type or scale this is memcpy. Throws
+/// ErrorCode::unsupported for any other type.
 HOIST_API void cast(const void* from, DType from_dtype, void* to, DType to_dtype, std::size_t count,
                     const CastOptions& options = {});
 
