@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace hoist {
+
+/// A regular file, open for reading from any number of threads.
+class File {
+ public:
+  /// Follows links. Throws ErrorCode::not_found, or ErrorCode::bad_file for what cannot be opened
+  /// or is not a regular file; never waits on a pipe or a device.
+  explicit File(std::filesystem::path path);
+  File(File&& other) noexcept;
+  File& operator=(File&& other) noexcept;
+  ~File();
+
+  [[nodiscard]] const std::filesystem::path& path() const noexcept { return path_; }
+  /// As it was when the file was opened.
+  [[nodiscard]] std::uint64_t size() const noexcept { return size_; }
+
+  /// Fills all of `into`, or throws ErrorCode::io.
+  void read(std::uint64_t offset, std::span<std::byte> into) const;
+
+ private:
+  File() = default;
+
+  std::filesystem::path path_;
+  int descriptor_ = -1;
+  std::uint64_t size_ = 0;
+};
+
+/// Follows links. False for what does not exist or cannot be examined.
+bool is_folder(const std::filesystem::path& path) noexcept;
+
+/// The names in a folder, in no particular order. Throws ErrorCode::bad_file.
+std::vector<std::string> list_folder(const std::filesystem::path& folder);
+
+}  // namespace hoist

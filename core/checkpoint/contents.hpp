@@ -1,0 +1,27 @@
+// What a reader finds in one file, whatever its format.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "base/file.hpp"
+#include "hoist/checkpoint.hpp"
+
+namespace hoist::checkpoint {
+
+struct Entry {
+  TensorInfo tensor;
+  std::uint64_t offset = 0;  ///< from the start of the file
+};
+
+struct Contents {
+  std::vector<Entry> entries;
+  std::vector<std::string> warnings;
+};
+
+/// Refuses a name that repeats, and data that overlaps or lies past the end of the file. Warns of
+/// bytes after `data_start` that belong to no tensor. No entry's end may overflow.
+void check_contents(const File& file, std::uint64_t data_start, Contents& contents);
+
+}  // namespace hoist::checkpoint

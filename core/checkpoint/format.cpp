@@ -1,0 +1,77 @@
+#include "checkpoint/format.hpp"
+
+#include <algorithm>
+#include <string>
+#include <string_view>
+
+#include "checkpoint/limits.hpp"
+#include "checkpoint/message.hpp"
+#include "checkpoint/safetensors.hpp"
+
+namespace hoist::checkpoint {
+namespace {
+
+using namespace std::string_view_literals;
+
+/// Skips blanks, byte-order marks, and the zero bytes that UTF-16 puts between ASCII letters.
+std::string_view skip_blanks(std::string_view text) {
+  text.remove_prefix(
+      std::min(text.find_first_not_of(" \t\r\n\0\xef\xbb\xbf\xfe\xff"sv), text.size()));
+  return text;
+}
+
+/// What a file is, if people are known to mistake it for a checkpoint; otherwise empty.
+std::string_view diagnose(std::string_view start) {
+  if (start.empty()) return "is empty; download or copy it again";
+  if (start.starts_with("GGUF")) {
+    return "is a GGUF file, which Hoist does not read; use the model's safetensors files";
+  }
+  if (start.starts_with("PK\x03\x04")) {
+    return "is a zip archive, as PyTorch's pickle checkpoints are; Hoist never runs a pickle, so "
+           "use the model's safetensors files";
+  }
+  if (start.size() > 1 && start[0] == '\x80' && start[1] >= 2 && start[1] <= 5) {
+    return "is a Python pickle, which Hoist never runs; use the model's safetensors files";
+  }
+  if (start.size() >= safetensors_length_bytes && start.find_first_not_of('\0') == start.npos) {
+    return "begins with nothing but zeros, as an unfinished download does; download it again";
+  }
+  const std::string_view text = skip_blanks(start);
+  if (text.starts_with("version https://git-lfs")) {
+    return "is a Git LFS pointer, not the file it stands for; run \"git lfs pull\" in its "
+           "repository, or download the file itself";
+  }
+  if (text.starts_with('<')) {
+    return "is a web page (HTML or XML), not a checkpoint; download it again from the link to the "
+           "raw file, logged in if the model is gated";
+  }
+  return {};
+}
+
+}  // namespace
+
+Format identify(const File& file) {
+  std::string bytes(std::min<std::uint64_t>(file.size(), 4096), '\0');
+  file.read(0, std::as_writable_bytes(std::span(bytes)));
+  const std::string_view start = bytes;
+
+  // safetensors has no magic number, and the low bytes of its length can spell anyone else's. But
+  // no text has the zero high bytes of a length within the limit.
+  const bool has_length = start.size() >= safetensors_length_bytes;
+  const std::uint64_t length = safetensors_header_length(start);
+  const std::string_view header = has_length ? start.substr(safetensors_length_bytes) : "";
+  const bool has_object = skip_blanks(header).starts_with('{');
+  const bool length_fits = has_length && length > 0 && length <= max_header_bytes;
+  if (length_fits && (has_object || header.empty())) return Format::safetensors;
+
+  if (const auto verdict = diagnose(start); !verdict.empty()) refuse(file.path(), "{}", verdict);
+  if (!length_fits && skip_blanks(start).starts_with('{')) return Format::shard_index;
+  // With half the signs of safetensors, its reader can best say what is wrong.
+  if (!has_length || length_fits || has_object) return Format::safetensors;
+  refuse(file.path(),
+         "is neither a safetensors file nor a shard index: it begins {}, which as the length of a "
+         "header is {} bytes (the limit is {})",
+         quote(start.substr(0, 32)), length, max_header_bytes);
+}
+
+}  // namespace hoist::checkpoint

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstdint>
+
+#include "base/file.hpp"
+
+namespace hoist::checkpoint {
+
+enum class Format : std::uint8_t { safetensors, shard_index };
+
+/// Decides by the first bytes, never by the name. Any other file is refused with
+/// ErrorCode::bad_file and a message that says what it is instead.
+Format identify(const File& file);
+
+}  // namespace hoist::checkpoint

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <filesystem>
+
+#include "checkpoint/catalog.hpp"
+
+namespace hoist::checkpoint {
+
+/// Follows a folder to its file and an index to its shards, and reads every header.
+Catalog open_catalog(const std::filesystem::path& path);
+
+}  // namespace hoist::checkpoint
