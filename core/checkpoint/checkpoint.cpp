@@ -34,7 +34,6 @@ std::span<const std::string> Checkpoint::warnings() const noexcept { return cata
 void Checkpoint::read(const TensorInfo& tensor, std::uint64_t offset,
                       std::span<std::byte> into) const {
   using checkpoint::about;
-  using checkpoint::quote;
   // Going by the name lets a caller pass a copy, and trusts none of its figures.
   const TensorInfo* stored = find(tensor.name);
   if (stored == nullptr) {
