@@ -28,9 +28,12 @@ CastKernel portable_kernel(DType from, DType to);
 CastKernel avx2_kernel(DType from, DType to);
 CastKernel avx512_kernel(DType from, DType to);
 
+// These two are static because g++ 12 overlooks that a template given as an argument is local to
+// its file, and lets the linker merge the loops of different instruction sets.
+
 /// Returns `function.operator()<dtype>()`, for a castable type known only at run time.
 template <class Function>
-auto with_castable(DType dtype, Function function) {
+static auto with_castable(DType dtype, Function function) {
   switch (dtype) {
     case DType::f16: return function.template operator()<DType::f16>();
     case DType::bf16: return function.template operator()<DType::bf16>();
@@ -42,7 +45,7 @@ auto with_castable(DType dtype, Function function) {
 
 /// The address of `Loop<from, to>::run`.
 template <template <DType, DType> class Loop>
-CastKernel select_kernel(DType from, DType to) {
+static CastKernel select_kernel(DType from, DType to) {
   return with_castable(from, [to]<DType source>() {
     return with_castable(to,
                          []<DType target>() -> CastKernel { return Loop<source, target>::run; });
