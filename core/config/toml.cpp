@@ -26,6 +26,30 @@ void refuse_deep_keys(std::string_view text, std::string_view name) {
   }
 }
 
+/// Text pasted from a web page has no-break spaces, which TOML allows only within quotes.
+std::string with_plain_spaces(std::string_view text) {
+  constexpr std::string_view no_break = "\u00a0";
+  std::string result;
+  char closer = '\0';  // of the string or comment that is open
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char c = text[at];
+    if (closer == '\0' && text.substr(at).starts_with(no_break)) {
+      result += ' ';
+      at += no_break.size() - 1;
+      continue;
+    }
+    result += c;
+    if (closer == '"' && c == '\\') {
+      result += text.substr(++at, 1);
+    } else if (c == closer) {
+      closer = '\0';
+    } else if (closer == '\0' && (c == '"' || c == '\'' || c == '#')) {
+      closer = c == '#' ? '\n' : c;
+    }
+  }
+  return result;
+}
+
 toml::table parse(std::string_view text, std::string_view name) {
   refuse_deep_keys(text, name);
   try {
@@ -38,7 +62,8 @@ toml::table parse(std::string_view text, std::string_view name) {
     const bool has_quotes = shown.find_first_of("\"'") != std::string_view::npos;
     const bool has_colon = shown.find(':') != std::string_view::npos;
     std::string_view hint;
-    if (!has_quotes && has_value) hint = "; text and sizes go in quotes, as in memory = \"8GiB\"";
+    if (!has_quotes && has_value)
+      hint = "; text and sizes go in straight quotes, as in memory = \"8GiB\"";
     if (!has_quotes && has_colon && trim(shown).starts_with('[')) {
       hint = "; a device's id goes in quotes, as in [devices.\"NAME:0\"]";
     }
@@ -96,7 +121,7 @@ std::vector<Entry> entries_of_toml(std::string_view bytes, std::string_view name
          format_size(largest_config));
   }
   EntriesByPosition found;
-  flatten(parse(decode_text(bytes), name), {}, name, found);
+  flatten(parse(with_plain_spaces(decode_text(bytes)), name), {}, name, found);
   std::vector<Entry> entries;
   for (auto& [position, entry] : found) entries.push_back(std::move(entry));
   return entries;
