@@ -1,3 +1,6 @@
 # Every plugin that this machine can build.
 add_custom_target(plugins)
+
 add_subdirectory(common)
+add_subdirectory(cpu)
+add_subdirectory(sim)

@@ -1,0 +1,50 @@
+#include "stream.hpp"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstring>
+#include <thread>
+#include <vector>
+
+namespace hoist::cpu {
+namespace {
+
+/// Below this, starting a thread costs more than it saves.
+constexpr std::uint64_t bytes_per_thread = std::uint64_t{4} << 20;
+
+void copy_in_parallel(std::byte* to, const std::byte* from, std::uint64_t bytes, unsigned threads) {
+  const std::uint64_t parts =
+      std::max<std::uint64_t>(std::min<std::uint64_t>(bytes / bytes_per_thread, threads), 1);
+  const std::uint64_t part = bytes / parts;
+  std::vector<std::jthread> others;
+  for (std::uint64_t i = 0; i + 1 < parts; ++i) {
+    others.emplace_back([=] { std::memcpy(to + i * part, from + i * part, part); });
+  }
+  const std::uint64_t last = (parts - 1) * part;
+  std::memcpy(to + last, from + last, bytes - last);
+}
+
+}  // namespace
+
+void Stream::copy(void* to, const void* from, std::uint64_t bytes) {
+  queue_.push([=, threads = threads_] {
+    copy_in_parallel(static_cast<std::byte*>(to), static_cast<const std::byte*>(from), bytes,
+                     threads);
+  });
+}
+
+void Stream::call(plugin::HostCall::Function function, void* argument) {
+  queue_.push([=] { function(argument, 1); }, [=] { function(argument, 0); });
+}
+
+// A sleep always lasts a little too long. The next is cut by as much, so that the sum is right.
+void Stream::occupy(std::chrono::nanoseconds duration) {
+  queue_.push([this, duration] {
+    constexpr Clock::duration most_credit = std::chrono::microseconds(200);
+    const auto end = Clock::now() + duration - overslept_;
+    std::this_thread::sleep_until(end);
+    overslept_ = std::min(Clock::now() - end, most_credit);
+  });
+}
+
+}  // namespace hoist::cpu

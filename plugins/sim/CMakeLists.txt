@@ -1,0 +1,3 @@
+hoist_add_plugin(sim device.cpp entry.cpp hardware.cpp memory.cpp options.cpp stream.cpp)
+target_include_directories(hoist-sim PRIVATE ..)
+add_dependencies(plugins hoist-sim)

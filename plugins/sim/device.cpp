@@ -1,0 +1,95 @@
+#include "device.hpp"
+
+#include <string>
+#include <utility>
+
+#include "stream.hpp"
+
+namespace hoist::sim {
+namespace {
+
+struct Timestamp final : plugin::Timestamp {
+  explicit Timestamp(std::shared_ptr<const Clock::time_point> when) : time(std::move(when)) {}
+  std::shared_ptr<const Clock::time_point> time;
+};
+
+Stream& ours(plugin::Stream& stream) { return static_cast<Stream&>(stream); }
+
+}  // namespace
+
+Device::Device(const Options& options, on_host::PinnedRanges& pinned, std::uint32_t index)
+    : hardware_(options, pinned),
+      heap_(options),
+      next_seed_(options.seed * 1'000'003 + std::uint64_t{index} * 1'009) {}
+
+void Device::describe(const Options& options, hoist_device_info& info) {
+  plugin::set_text(info.name, "Simulated accelerator");
+  plugin::set_text(info.architecture, "sim");
+  info.flags = HOIST_DEVICE_SIMULATED | HOIST_DEVICE_OVERLAPS_COPIES;
+  info.total_bytes = options.memory;
+  info.max_allocation_bytes = info.max_binding_bytes = options.max_allocation;
+  info.alignment = 256;
+  info.dtypes = 1U << HOIST_DTYPE_F32 | 1U << HOIST_DTYPE_F16 | 1U << HOIST_DTYPE_BF16;
+  info.link_bandwidth = static_cast<std::uint64_t>(options.bandwidth);
+}
+
+bool Device::offers(std::uint32_t group) const noexcept {
+  return group != HOIST_GROUP_PEER || hardware_.options.peer != PeerMode::off;
+}
+
+std::uint64_t Device::free_bytes() {
+  hardware_.enter("query");
+  return heap_.free_bytes();
+}
+
+std::unique_ptr<plugin::Memory> Device::allocate(std::uint64_t bytes) {
+  hardware_.enter("allocate");
+  return heap_.allocate(bytes);
+}
+
+void Device::empty_cache() { heap_.empty_cache(); }
+
+void* Device::allocate_pinned(std::uint64_t bytes) {
+  hardware_.enter("pin");
+  return hardware_.pinned.allocate(bytes);
+}
+
+void Device::free_pinned(void* pointer) noexcept { hardware_.pinned.remove(pointer); }
+
+void Device::register_range(void* pointer, std::uint64_t bytes, std::uint32_t /*flags*/) {
+  hardware_.enter("pin");
+  hardware_.pinned.add(pointer, bytes);
+}
+
+void Device::unregister_range(void* pointer) noexcept { hardware_.pinned.remove(pointer); }
+
+std::unique_ptr<plugin::Stream> Device::create_stream(std::uint32_t /*purpose*/) {
+  hardware_.enter("stream");
+  return std::make_unique<Stream>(hardware_, next_seed_++);
+}
+
+void Device::enable_peer(plugin::Device& /*source*/) { hardware_.throw_if_lost(); }
+
+void Device::copy_from_peer(plugin::Stream& stream, hoist_place to, plugin::Device& source,
+                            hoist_place from, std::uint64_t bytes) {
+  static_cast<Device&>(source).hardware_.throw_if_lost();
+  ours(stream).copy_from_peer(to, from, bytes);
+}
+
+std::unique_ptr<plugin::Timestamp> Device::record_timestamp(plugin::Stream& stream) {
+  return std::make_unique<Timestamp>(ours(stream).record_time());
+}
+
+std::chrono::nanoseconds Device::elapsed(plugin::Timestamp& from, plugin::Timestamp& to) {
+  return *static_cast<Timestamp&>(to).time - *static_cast<Timestamp&>(from).time;
+}
+
+void Device::call(plugin::Stream& stream, Function function, void* argument) {
+  ours(stream).call(function, argument);
+}
+
+void Device::occupy(plugin::Stream& stream, std::chrono::nanoseconds duration) {
+  ours(stream).occupy(duration);
+}
+
+}  // namespace hoist::sim

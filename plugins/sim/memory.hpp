@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <mutex>
+
+#include "hoist/plugin/backend.hpp"
+#include "on_host/mapping.hpp"
+#include "options.hpp"
+
+namespace hoist::sim {
+
+/// The memory of one device. Like a caching driver it holds freed blocks back, poisoned, until it
+/// needs their room or is told to empty its cache.
+class Heap {
+ public:
+  explicit Heap(const Options& options) : options_(options) {}
+
+  std::unique_ptr<plugin::Memory> allocate(std::uint64_t bytes);
+  [[nodiscard]] std::uint64_t free_bytes() const;
+  void empty_cache();
+
+  /// The address of `bytes` bytes at a place. Throws if they run past the end of its block.
+  static std::byte* checked(hoist_place place, std::uint64_t bytes);
+
+ private:
+  struct Block {
+    on_host::Mapping mapping;
+    std::uint64_t bytes;
+  };
+  class Memory;
+
+  void hold_back(Block block);
+  void trim(std::uint64_t most);
+
+  const Options& options_;
+  mutable std::mutex mutex_;  // guards all below
+  std::uint64_t live_bytes_ = 0;
+  std::uint64_t held_bytes_ = 0;
+  std::deque<Block> held_;  // oldest first
+};
+
+}  // namespace hoist::sim

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+
+#include "hoist/plugin/host.hpp"
+
+namespace hoist::sim {
+
+enum class PeerMode : std::uint8_t { off, on, corrupt };
+
+/// The [backends.sim] table.
+struct Options {
+  explicit Options(const plugin::Host& host);
+
+  std::uint32_t devices;
+  std::uint64_t memory;
+  std::uint64_t max_allocation;
+  double bandwidth;                  ///< bytes a second, in each direction of each device's link
+  std::chrono::nanoseconds latency;  ///< added to each copy over a link
+  std::chrono::nanoseconds jitter;   ///< each piece of work starts up to this much late
+  std::uint64_t seed;
+  bool copy;  ///< if not, copies take their time but move nothing
+  bool poison;
+  PeerMode peer;
+
+  std::string fail_hook;  ///< empty if nothing is to fail
+  std::uint64_t fail_call = 0;
+  hoist_status fail_status;
+};
+
+}  // namespace hoist::sim
