@@ -1,0 +1,91 @@
+"""Keeps the machine's own settings away from the tests, and runs the `hoist` command for them."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from safetensors.numpy import save_file
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "release_only: left out of runs under sanitizers")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_outside_settings(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            is_key = name.startswith("HOIST_") and "__" in name
+            if is_key or name in ("HOIST_CONFIG", "HOIST_PLUGIN_PATH"):
+                patch.delenv(name)
+        empty = str(tmp_path_factory.mktemp("no-settings"))
+        patch.setenv("HOIST_SYSTEM_DIR", empty)
+        patch.setenv("XDG_CONFIG_HOME", empty)
+        yield
+
+
+@pytest.fixture(scope="session")
+def build_dir():
+    return ROOT / os.environ.get("HOIST_BUILD_DIR", "build")
+
+
+class Command:
+    """A program that follows Hoist's conventions. A hang fails the test rather than the suite."""
+
+    def __init__(self, path):
+        self.path = path
+
+    def __call__(self, *arguments, status=0, env=None, **options):
+        """Runs it, with `env` added to the environment, and checks its exit status."""
+        result = subprocess.run(
+            [self.path, *map(str, arguments)],
+            env=os.environ | (env or {}),
+            encoding="utf-8",
+            timeout=60,
+            **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options,
+        )
+        assert result.returncode == status, result.stderr
+        return result
+
+    def json(self, *arguments, **options):
+        """The document of a run that succeeds without a word on standard error."""
+        result = self(*arguments, "--json", **options)
+        assert result.stderr == ""
+        return json.loads(result.stdout)
+
+    def error(self, *arguments, status=2, **options):
+        """The one line that a failing run prints."""
+        result = self(*arguments, status=status, **options)
+        assert result.stdout == ""
+        assert result.stderr.startswith("hoist: error: ")
+        assert result.stderr.count("\n") == 1, result.stderr
+        return result.stderr
+
+
+@pytest.fixture(scope="session")
+def hoist(build_dir):
+    return Command(build_dir / "bin" / "hoist")
+
+
+@pytest.fixture(scope="session")
+def layers():
+    """Twelve layers of exactly 1 MiB, in f32."""
+    random = np.random.default_rng(1)
+    shapes = {"bias": (512,), "weight": (511, 512)}
+    return {
+        f"h.{layer}.{name}": random.standard_normal(shape, dtype=np.float32)
+        for layer in range(12)
+        for name, shape in shapes.items()
+    }
+
+
+@pytest.fixture(scope="session")
+def layers_file(layers, tmp_path_factory):
+    path = tmp_path_factory.mktemp("layers") / "model.safetensors"
+    save_file(layers, path)
+    return path
