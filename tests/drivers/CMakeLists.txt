@@ -29,7 +29,7 @@ endfunction()
 # Each vendor's folder adds its own tests with target_sources.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 hoist_add_test(hoist-driver-tests ${sources})
-target_link_libraries(hoist-driver-tests PRIVATE driver_doubles driver_engine hoist::plugin)
+target_link_libraries(hoist-driver-tests PRIVATE driver_doubles driver_engine hoist_conformance)
 target_compile_definitions(hoist-driver-tests PRIVATE
   PLUGIN_FOLDER="${HOIST_PLUGIN_OUTPUT_DIRECTORY}")
 

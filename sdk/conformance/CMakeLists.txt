@@ -1,0 +1,15 @@
+include(${PROJECT_SOURCE_DIR}/plugins/common/embed.cmake)
+include(${PROJECT_SOURCE_DIR}/cmake/spirv.cmake)
+
+# The suite tests a plugin without libhoist. It borrows only the parsers of quantities, so that an
+# option means here what it means in a config file.
+hoist_sources(sources suite)
+set(core ${PROJECT_SOURCE_DIR}/core)
+add_library(hoist_conformance STATIC ${sources} ${core}/base/units.cpp ${core}/base/text.cpp)
+target_include_directories(hoist_conformance PUBLIC include PRIVATE ${core} ${core}/include)
+target_link_libraries(hoist_conformance PUBLIC hoist::plugin PRIVATE fmt::fmt ${CMAKE_DL_LIBS})
+
+hoist_embed(hoist_conformance conform_ptx images/add.ptx)
+hoist_embed(hoist_conformance conform_hip images/add.hip)
+hoist_embed(hoist_conformance conform_opencl images/add.cl)
+hoist_embed_spirv(hoist_conformance conform_spirv images/add.cl)
