@@ -15,3 +15,4 @@ endfunction()
 
 add_subdirectory(unit)
 add_subdirectory(drivers)
+add_subdirectory(bench)

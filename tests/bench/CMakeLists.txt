@@ -1,0 +1,20 @@
+# Each file of suites/ is a suite of tools/bench, and has the target hoist-bench-NAME. A suite
+# prints one JSON object a line (row.hpp), and fails if its results are wrong.
+
+# hoist::cast behind a C interface, so that Python can call it on a peer's own arrays.
+add_library(hoist-cast-bridge MODULE cast_bridge.cpp)
+target_link_libraries(hoist-cast-bridge PRIVATE hoist::hoist)
+
+file(GLOB suites CONFIGURE_DEPENDS suites/*.cpp suites/*.py)
+foreach(file IN LISTS suites)
+  cmake_path(GET file STEM name)
+  if(file MATCHES "\\.py$")
+    add_custom_target(hoist-bench-${name})
+  else()
+    add_executable(hoist-bench-${name} ${file})
+    target_include_directories(hoist-bench-${name} PRIVATE .)
+    target_link_libraries(hoist-bench-${name} PRIVATE hoist::hoist fmt::fmt)
+  endif()
+endforeach()
+
+add_dependencies(hoist-bench-cast hoist-cast-bridge)
