@@ -211,7 +211,7 @@ class EventTimeline : public Stream {
   }
 
   /// `leader` is an EventTimeline whose events await() accepts.
-  void follow(Stream& leader, std::uint64_t tick) final {
+  void follow(Stream& leader, std::uint64_t tick) override {
     auto& other = static_cast<EventTimeline&>(leader);
     if (tick > other.marked_) {
       throw Error(HOIST_INVALID_ARGUMENT,

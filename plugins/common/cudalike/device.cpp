@@ -1,0 +1,231 @@
+#include "common/cudalike/device.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <optional>
+#include <utility>
+
+#include "common/cudalike/kernels.hpp"
+#include "common/cudalike/stream.hpp"
+
+namespace hoist::cudalike {
+namespace {
+
+using plugin::Error;
+using OwnedMemory = Owned<&Context::free>;
+
+class Memory final : public plugin::Memory {
+ public:
+  explicit Memory(OwnedMemory owned) : pointer_(owned.get()), owned_(std::move(owned)) {}
+  explicit Memory(void* borrowed) : pointer_(borrowed) {}
+
+  [[nodiscard]] hoist_native native() const noexcept override {
+    return {HOIST_NATIVE_DEVICE_POINTER, pointer_};
+  }
+
+ private:
+  void* pointer_;
+  std::optional<OwnedMemory> owned_;
+};
+
+struct Timestamp final : plugin::Timestamp {
+  explicit Timestamp(OwnedEvent recorded) : event(std::move(recorded)) {}
+  OwnedEvent event;
+};
+
+void require_kind(hoist_native native, std::uint32_t kind) {
+  if (native.kind == kind) return;
+  throw Error(HOIST_INVALID_ARGUMENT, "cannot import a native handle of kind " +
+                                          std::to_string(native.kind) + "; this backend's is " +
+                                          std::to_string(kind));
+}
+
+template <class Value>
+hoist_argument by_value(const Value& value) {
+  return {{}, &value, sizeof value};
+}
+
+void launch_line(plugin::Kernel& kernel, plugin::Stream& stream, std::uint32_t groups,
+                 std::uint32_t group_size, std::span<const hoist_argument> arguments) {
+  kernel.launch(stream, {.struct_size = sizeof(hoist_launch),
+                         .groups = {groups, 1, 1},
+                         .group_size = {group_size, 1, 1},
+                         .shared_bytes = 0,
+                         .argument_count = static_cast<std::uint32_t>(arguments.size()),
+                         .arguments = arguments.data()});
+}
+
+}  // namespace
+
+Device::Device(std::shared_ptr<Context> context, HostRanges& pinned)
+    : context_(std::move(context)), pinned_(pinned) {}
+
+bool Device::offers(std::uint32_t group) const noexcept {
+  if (group == HOIST_GROUP_UNIFIED) return context_->features().unified_memory;
+  if (group == HOIST_GROUP_OCCUPY) return context_->features().clock_hertz != 0;
+  return true;
+}
+
+// ---- Memory ------------------------------------------------------------------------------------
+
+std::uint64_t Device::free_bytes() { return context_->free_bytes(); }
+
+std::unique_ptr<plugin::Memory> Device::allocate(std::uint64_t bytes) {
+  return std::make_unique<Memory>(OwnedMemory(context_, context_->allocate(bytes)));
+}
+
+std::unique_ptr<plugin::Memory> Device::allocate_unified(std::uint64_t bytes) {
+  return std::make_unique<Memory>(OwnedMemory(context_, context_->allocate_unified(bytes)));
+}
+
+std::unique_ptr<plugin::Memory> Device::import_memory(hoist_native native, std::uint64_t bytes) {
+  require_kind(native, HOIST_NATIVE_DEVICE_POINTER);
+  // Both ends, not one allocation: PyTorch's expandable segments are many mappings in a row.
+  const auto last = reinterpret_cast<std::uintptr_t>(native.value) + bytes - 1;
+  if (bytes > 0 && !(context_->owns_address(native.value) &&
+                     context_->owns_address(reinterpret_cast<void*>(last)))) {
+    throw Error(HOIST_INVALID_ARGUMENT, "cannot import " + std::to_string(bytes) +
+                                            " bytes that are not all in this device's memory");
+  }
+  return std::make_unique<Memory>(native.value);
+}
+
+void Device::empty_cache() { context_->trim_pools(); }
+
+void* Device::allocate_pinned(std::uint64_t bytes) {
+  static const auto page = static_cast<std::uintptr_t>(sysconf(_SC_PAGESIZE));
+  const auto padding = [](void* base) { return -reinterpret_cast<std::uintptr_t>(base) % page; };
+  void* base = context_->allocate_pinned(bytes);
+  if (padding(base) != 0) {  // drivers pack small blocks together
+    context_->free_pinned(base);
+    base = context_->allocate_pinned(bytes + page);
+  }
+  void* pointer = static_cast<std::byte*>(base) + padding(base);
+  try {
+    pinned_.insert(pointer, bytes, base);
+  } catch (...) {
+    context_->free_pinned(base);
+    throw;
+  }
+  return pointer;
+}
+
+void Device::free_pinned(void* pointer) noexcept {
+  if (void* base = pinned_.erase(pointer)) context_->free_pinned(base);
+}
+
+void Device::register_range(void* pointer, std::uint64_t bytes, std::uint32_t flags) {
+  pinned_.insert(pointer, bytes, pointer);
+  try {
+    context_->register_range(pointer, bytes, (flags & HOIST_REGISTER_READ_ONLY) != 0);
+  } catch (...) {
+    pinned_.erase(pointer);
+    throw;
+  }
+}
+
+void Device::unregister_range(void* pointer) noexcept {
+  context_->unregister_range(pointer);
+  pinned_.erase(pointer);
+}
+
+// ---- Streams -----------------------------------------------------------------------------------
+
+std::unique_ptr<plugin::Stream> Device::create_stream(std::uint32_t /*purpose*/) {
+  return std::make_unique<Stream>(context_, pinned_);
+}
+
+std::unique_ptr<plugin::Stream> Device::import_stream(hoist_native native) {
+  require_kind(native, context_->features().stream_kind);
+  return std::make_unique<Stream>(context_, pinned_, native.value);
+}
+
+void Device::enable_peer(plugin::Device& source) {
+  Context& other = *static_cast<Device&>(source).context_;
+  if (&other == context_.get() || !context_->enable_peer(other)) {
+    throw Error(HOIST_UNSUPPORTED, "the driver has no direct path between these devices");
+  }
+}
+
+void Device::copy_from_peer(plugin::Stream& stream, hoist_place to, plugin::Device& source,
+                            hoist_place from, std::uint64_t bytes) {
+  Context& other = *static_cast<Device&>(source).context_;
+  other.throw_if_lost();
+  context_->copy_from_peer(Stream::ready(stream), plugin::address_of(to), other,
+                           plugin::address_of(from), bytes);
+}
+
+std::unique_ptr<plugin::Timestamp> Device::record_timestamp(plugin::Stream& stream) {
+  auto timestamp = std::make_unique<Timestamp>(OwnedEvent(context_, context_->create_event(true)));
+  context_->record_event(Stream::ready(stream), timestamp->event.get());
+  return timestamp;
+}
+
+std::chrono::nanoseconds Device::elapsed(plugin::Timestamp& from, plugin::Timestamp& to) {
+  const double milliseconds = context_->milliseconds_between(
+      static_cast<Timestamp&>(from).event.get(), static_cast<Timestamp&>(to).event.get());
+  return std::chrono::nanoseconds(std::llround(milliseconds * 1e6));
+}
+
+// ---- Kernels -----------------------------------------------------------------------------------
+
+std::unique_ptr<plugin::Module> Device::load_module(std::uint32_t format,
+                                                    std::span<const std::byte> image) {
+  const std::string_view bytes(reinterpret_cast<const char*>(image.data()), image.size());
+  return std::make_unique<Module>(context_, context_->build_image(format, bytes));
+}
+
+plugin::Kernel& Device::builtin(const char* name) {
+  const std::lock_guard lock(mutex_);
+  if (!builtins_ && builtins_failure_.empty()) {
+    try {
+      builtins_ = std::make_unique<Module>(context_, context_->builtin_image());
+    } catch (const Error& error) {
+      if (error.status() == HOIST_OUT_OF_MEMORY || error.status() == HOIST_DEVICE_LOST) throw;
+      builtins_failure_ = std::string("the backend's own kernels do not load: ") + error.what();
+    }
+  }
+  if (!builtins_) throw Error(HOIST_UNSUPPORTED, builtins_failure_);
+  return builtins_->find(name);
+}
+
+void Device::prepare_conversion(hoist_dtype to, hoist_dtype from) {
+  if (std::max(to, from) > HOIST_DTYPE_F8_E5M2) {
+    throw Error(HOIST_UNSUPPORTED, "the device converts only among f32, f16, bf16 and fp8");
+  }
+  builtin("hoist_convert");
+}
+
+void Device::convert(plugin::Stream& stream, const hoist_conversion& conversion) {
+  prepare_conversion(conversion.to_dtype, conversion.from_dtype);
+  constexpr std::uint32_t group_size = 256;
+  constexpr std::uint64_t most_groups = 65535;  // the kernel strides over the rest
+  const auto groups = std::min((conversion.count - 1) / group_size + 1, most_groups);
+  const auto scale = std::bit_cast<std::uint32_t>(conversion.scale);
+  const std::array arguments{hoist_argument{conversion.to, nullptr, 0},
+                             hoist_argument{conversion.from, nullptr, 0},
+                             by_value(conversion.count),
+                             by_value(conversion.to_dtype),
+                             by_value(conversion.from_dtype),
+                             by_value(scale)};
+  launch_line(builtin("hoist_convert"), stream, static_cast<std::uint32_t>(groups), group_size,
+              arguments);
+}
+
+void Device::occupy(plugin::Stream& stream, std::chrono::nanoseconds duration) {
+  // A card that drives a display ends any kernel that runs for seconds.
+  constexpr std::chrono::nanoseconds longest_kernel = std::chrono::milliseconds(250);
+  plugin::Kernel& kernel = builtin("hoist_occupy");
+  for (; duration.count() > 0; duration -= longest_kernel) {
+    const auto nanoseconds = static_cast<std::uint64_t>(std::min(duration, longest_kernel).count());
+    const std::uint64_t ticks =
+        (nanoseconds * context_->features().clock_hertz + 999'999'999) / 1'000'000'000;
+    launch_line(kernel, stream, 1, 1, std::array{by_value(ticks)});
+  }
+}
+
+}  // namespace hoist::cudalike

@@ -1,0 +1,66 @@
+#include "common/cudalike/driver.hpp"
+
+#include <algorithm>
+#include <cctype>
+
+#include "common/cudalike/device.hpp"
+
+namespace hoist::cudalike {
+
+std::shared_ptr<Driver> Driver::share(const plugin::Library& library, const Start& start) {
+  struct Registry {
+    std::mutex mutex;  // guards drivers
+    std::map<const void*, std::weak_ptr<Driver>> drivers;
+  };
+  static auto& registry = *new Registry;  // never destroyed: hooks may run during exit
+
+  const std::lock_guard lock(registry.mutex);
+  auto& slot = registry.drivers[library.identity()];
+  auto driver = slot.lock();
+  if (driver) return driver;
+  try {
+    slot = driver = start();
+  } catch (const plugin::Error& error) {
+    throw plugin::Error(HOIST_UNAVAILABLE, error.what());
+  }
+  return driver;
+}
+
+std::shared_ptr<Context> Driver::context(std::uint32_t index) {
+  const std::lock_guard lock(mutex_);
+  auto& slot = contexts_[index];
+  auto context = slot.lock();
+  if (!context) slot = context = open(index);
+  return context;
+}
+
+plugin::Library Backend::open_library(const plugin::Host& host, const std::string& product,
+                                      const std::vector<std::string>& names) {
+  host.allow_options({"library"});
+  const std::string chosen = host.text("library");
+  try {
+    plugin::Library library(chosen.empty() ? names : std::vector{chosen});
+    host.log(HOIST_LOG_DEBUG, "using " + library.name());
+    return library;
+  } catch (const plugin::Error& error) {
+    throw plugin::Error(HOIST_UNAVAILABLE, "no " + product + ": " + error.what());
+  }
+}
+
+std::uint32_t Backend::device_count() const noexcept { return driver_->device_count(); }
+
+void Backend::describe(std::uint32_t index, hoist_device_info& info) {
+  driver_->describe(index, info);
+  std::ranges::transform(info.pci_address, info.pci_address,
+                         [](unsigned char letter) { return std::tolower(letter); });
+  info.max_allocation_bytes = info.total_bytes;
+  info.max_binding_bytes = info.total_bytes;
+  info.alignment = 256;
+  // Both domains stay 0: pinned memory is portable, and events work between devices.
+}
+
+std::unique_ptr<plugin::Device> Backend::open(std::uint32_t index) {
+  return std::make_unique<Device>(driver_->context(index), driver_->pinned_ranges());
+}
+
+}  // namespace hoist::cudalike

@@ -1,0 +1,83 @@
+#include "common/cudalike/stream.hpp"
+
+#include <utility>
+
+namespace hoist::cudalike {
+namespace {
+
+struct Event final : plugin::Event {
+  explicit Event(OwnedEvent made) : handle(std::move(made)) {}
+  bool passed() override { return handle.context().event_passed(handle.get()); }
+
+  OwnedEvent handle;
+};
+
+}  // namespace
+
+Stream::Stream(std::shared_ptr<Context> context, const HostRanges& pinned)
+    : context_(std::move(context)),
+      pinned_(pinned),
+      owned_(std::in_place, context_, context_->create_stream()),
+      handle_(owned_->get()) {}
+
+Stream::Stream(std::shared_ptr<Context> context, const HostRanges& pinned, void* handle)
+    : context_(std::move(context)), pinned_(pinned), handle_(context_->accept_stream(handle)) {}
+
+Stream::~Stream() {
+  // The timeline can fail while the vendor's stream runs on, which must be idle before it goes.
+  if (!drain()) context_->synchronize_stream(handle_);
+}
+
+void* Stream::ready(plugin::Stream& stream) {
+  const auto& ours = static_cast<const Stream&>(stream);
+  ours.throw_if_failed();
+  return ours.handle_;
+}
+
+hoist_native Stream::native() const noexcept { return {context_->features().stream_kind, handle_}; }
+
+void Stream::follow(plugin::Stream& leader, std::uint64_t tick) {
+  context_->throw_if_lost();  // a tick that was reached needs no call that would tell
+  EventTimeline::follow(leader, tick);
+}
+
+void Stream::copy_to_device(hoist_place to, const void* from, std::uint64_t bytes) {
+  copy_with_host(Context::Direction::to_device, plugin::address_of(to),
+                 static_cast<const std::byte*>(from), bytes);
+}
+
+void Stream::copy_to_host(void* to, hoist_place from, std::uint64_t bytes) {
+  copy_with_host(Context::Direction::to_host, static_cast<std::byte*>(to), plugin::address_of(from),
+                 bytes);
+}
+
+void Stream::copy_on_device(hoist_place to, hoist_place from, std::uint64_t bytes) {
+  context_->copy(ready(*this), Context::Direction::on_device, plugin::address_of(to),
+                 plugin::address_of(from), bytes);
+}
+
+void Stream::copy_with_host(Context::Direction direction, std::byte* to, const std::byte* from,
+                            std::uint64_t bytes) {
+  const std::byte* host = direction == Context::Direction::to_host ? to : from;
+  for (std::uint64_t done = 0; done < bytes;) {
+    const std::uint64_t piece = pinned_.until_edge(host + done, bytes - done);
+    context_->copy(ready(*this), direction, to + done, from + done, piece);
+    done += piece;
+  }
+}
+
+std::unique_ptr<plugin::Event> Stream::create_event() {
+  return std::make_unique<Event>(OwnedEvent(context_, context_->create_event(false)));
+}
+
+void Stream::record(plugin::Event& event) {
+  context_->record_event(handle_, static_cast<Event&>(event).handle.get());
+  // A driver that gathers work into batches, as under WSL, submits it when asked about an event.
+  event.passed();
+}
+
+void Stream::await(plugin::Event& event) {
+  context_->await_event(handle_, static_cast<Event&>(event).handle.get());
+}
+
+}  // namespace hoist::cudalike

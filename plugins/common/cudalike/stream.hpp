@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "common/cudalike/context.hpp"
+#include "common/cudalike/host_ranges.hpp"
+#include "hoist/plugin/event_timeline.hpp"
+
+namespace hoist::cudalike {
+
+using OwnedEvent = Owned<&Context::destroy_event>;
+
+class Stream final : public plugin::EventTimeline {
+ public:
+  /// A stream of our own.
+  Stream(std::shared_ptr<Context> context, const HostRanges& pinned);
+  /// The application's, which is left alive.
+  Stream(std::shared_ptr<Context> context, const HostRanges& pinned, void* handle);
+  ~Stream() override;
+
+  /// The vendor's handle of a stream that is about to get work. Throws if it has failed.
+  static void* ready(plugin::Stream& stream);
+
+  [[nodiscard]] hoist_native native() const noexcept override;
+  void follow(plugin::Stream& leader, std::uint64_t tick) override;
+  void copy_to_device(hoist_place to, const void* from, std::uint64_t bytes) override;
+  void copy_to_host(void* to, hoist_place from, std::uint64_t bytes) override;
+  void copy_on_device(hoist_place to, hoist_place from, std::uint64_t bytes) override;
+
+ private:
+  std::unique_ptr<plugin::Event> create_event() override;
+  void record(plugin::Event& event) override;
+  void await(plugin::Event& event) override;
+
+  void copy_with_host(Context::Direction direction, std::byte* to, const std::byte* from,
+                      std::uint64_t bytes);
+
+  std::shared_ptr<Context> context_;
+  const HostRanges& pinned_;
+  std::optional<Owned<&Context::destroy_stream>> owned_;
+  void* handle_;
+};
+
+}  // namespace hoist::cudalike
