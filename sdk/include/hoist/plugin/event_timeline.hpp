@@ -199,7 +199,7 @@ class EventTimeline : public Stream {
     const auto start = std::chrono::steady_clock::now();
     for (;;) {
       const std::chrono::nanoseconds waited = std::chrono::steady_clock::now() - start;
-      const std::uint64_t reached = progress_->advance(tick);
+      const std::uint64_t reached = poll(tick);
       if (reached >= tick || waited >= timeout) return reached;
       if (waited < spin_time) {
         std::this_thread::yield();
@@ -254,7 +254,35 @@ class EventTimeline : public Stream {
  private:
   static constexpr std::chrono::nanoseconds spin_time = std::chrono::microseconds(100);
   static constexpr std::chrono::nanoseconds longest_sleep = std::chrono::milliseconds(1);
+  static constexpr std::chrono::seconds longest_run_on{2};
   static constexpr std::size_t most_unmarked_leaders = 32;
+
+  std::uint64_t poll(std::uint64_t tick) {
+    try {
+      return progress_->advance(tick);
+    } catch (const Error&) {
+      if (has_stopped()) throw;
+      return progress_->advance(0);
+    }
+  }
+
+  /// A stream that failed through its leader may still be running, and a failed wait promises that
+  /// it touches host memory no more. One that the driver holds for ever counts after a while.
+  bool has_stopped() {
+    const std::lock_guard lock(mutex_);
+    const auto now = std::chrono::steady_clock::now();
+    bool running = false;
+    hoist_message ignored;
+    guard(&ignored, [&] {
+      if (!last_event_) {
+        last_event_ = create_event();
+        record(*last_event_);
+        given_up_ = now + longest_run_on;
+      }
+      running = now < given_up_ && !last_event_->passed();
+    });
+    return !running;
+  }
 
   std::uint64_t mark_locked() {
     if (pool_->empty()) progress_->advance(0);
@@ -276,11 +304,13 @@ class EventTimeline : public Stream {
 
   const std::shared_ptr<detail::EventPool> pool_ = std::make_shared<detail::EventPool>();
   const std::shared_ptr<detail::Progress> progress_ = std::make_shared<detail::Progress>();
-  // Guards leaders_, and keeps ticks in the order of their events. Waiting never takes it. It is
-  // taken before the locks of Progress and EventPool.
+  // Guards what follows, and keeps ticks in the order of their events. A wait takes it only after
+  // a failure. It comes before the locks of Progress and EventPool.
   std::mutex mutex_;
   std::vector<detail::Progress::Leader> leaders_;  // followed since the last mark
-  std::atomic<std::uint64_t> marked_ = 0;
+  std::atomic<std::uint64_t> marked_ = 0;          // read without the lock
+  std::unique_ptr<Event> last_event_;              // recorded after a failure
+  std::chrono::steady_clock::time_point given_up_;
 };
 
 }  // namespace hoist::plugin
