@@ -34,7 +34,7 @@ install_missing() {
   local package missing=() apt=(env DEBIAN_FRONTEND=noninteractive apt-get)
   while read -r _ package _; do
     is_installed "$package" || missing+=("$package")
-  done < <(packages_for "$@")
+  done <<<"$(packages_for "$@")"
   ((${#missing[@]} > 0)) || return 0
 
   local by_hand="apt-get install --no-install-recommends ${missing[*]}"
@@ -59,7 +59,7 @@ list_missing() {
       say "missing: $sign (Debian's $package)"
       required=1
     fi
-  done < <(packages_for "$@")
+  done <<<"$(packages_for "$@")"
   ((required == 0)) || die 1 "packages are installed on Debian 12 only; install these and run again"
 }
 
