@@ -109,12 +109,13 @@ HOIST_AVX2 inline void store(std::byte* to, __m256 low, __m256 high, bool bypass
 }
 
 template <DType from, DType to>
-struct Loop {
+struct Avx2Loop {
   HOIST_AVX2 static void run(CastJob job) {
     const auto [source, target, count, scale, bypass_cache] = job;
     const bool scaled = scale != 1.0F;
     const __m256 factor = _mm256_set1_ps(scale);
     for (std::size_t i = 0; i < count; i += cast_block) {
+      prefetch_ahead(source + i * width_of<from>);
       __m256 low = load<from>(source + i * width_of<from>);
       __m256 high = load<from>(source + (i + 8) * width_of<from>);
       if (scaled) {
@@ -129,7 +130,7 @@ struct Loop {
 
 }  // namespace
 
-CastKernel avx2_kernel(DType from, DType to) { return select_kernel<Loop>(from, to); }
+CastKernel avx2_kernel(DType from, DType to) { return select_kernel<Avx2Loop>(from, to); }
 
 }  // namespace hoist::tensor
 

@@ -110,6 +110,7 @@ struct Avx512Loop {
     const bool scaled = scale != 1.0F;
     const __m512 factor = _mm512_set1_ps(scale);
     for (std::size_t i = 0; i < count; i += cast_block) {
+      prefetch_ahead(source + i * width_of<from>);
       __m512 values = load<from>(source + i * width_of<from>);
       if (scaled) values = _mm512_mul_ps(values, factor);
       store<to>(target + i * width_of<to>, values, bypass_cache);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 #include "hoist/dtype.hpp"
 
@@ -11,6 +12,12 @@ namespace hoist::tensor {
 inline constexpr std::size_t cast_block = 16;
 /// The alignment that writing around the cache needs.
 inline constexpr std::size_t cache_line = 64;
+
+/// Asks early for input that a loop will reach, since the processor's own prefetching stops at the
+/// end of every page. The address may lie past the input, so it is formed as an integer.
+inline void prefetch_ahead(const std::byte* from) {
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(from) + 2048));
+}
 
 struct CastJob {
   const std::byte* from = nullptr;

@@ -96,7 +96,7 @@ std::uint32_t narrow(std::uint32_t bits) {
 }
 
 template <DType from, DType to>
-struct Loop {
+struct PortableLoop {
   static void run(CastJob job) {
     const bool scaled = job.scale != 1.0F;
     for (std::size_t i = 0; i < job.count; ++i) {
@@ -112,6 +112,6 @@ struct Loop {
 
 }  // namespace
 
-CastKernel portable_kernel(DType from, DType to) { return select_kernel<Loop>(from, to); }
+CastKernel portable_kernel(DType from, DType to) { return select_kernel<PortableLoop>(from, to); }
 
 }  // namespace hoist::tensor

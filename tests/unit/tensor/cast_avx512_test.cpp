@@ -1,0 +1,84 @@
+// The AVX-512 kernels' own source, compiled against an emulation of the instructions.
+#ifdef __x86_64__
+
+#define SIMDE_ENABLE_NATIVE_ALIASES
+#include <gtest/gtest.h>
+#include <simde/x86/avx512/add.h>
+#include <simde/x86/avx512/and.h>
+#include <simde/x86/avx512/cast.h>
+#include <simde/x86/avx512/cmpeq.h>
+#include <simde/x86/avx512/cmpgt.h>
+#include <simde/x86/avx512/loadu.h>
+#include <simde/x86/avx512/min.h>
+#include <simde/x86/avx512/mov.h>
+#include <simde/x86/avx512/mul.h>
+#include <simde/x86/avx512/or.h>
+#include <simde/x86/avx512/set1.h>
+#include <simde/x86/avx512/slli.h>
+#include <simde/x86/avx512/srli.h>
+#include <simde/x86/avx512/storeu.h>
+#include <simde/x86/avx512/sub.h>
+
+#include <span>
+
+#include "hoist/cast.hpp"
+#include "unit/tensor/reference.hpp"
+
+namespace {
+
+/// Converts sixteen lanes as the language does, which for _Float16 is as IEEE 754 prescribes.
+template <class From, class To, class Result, class Vector>
+Result convert_lanes(const Vector& vector) {
+  const auto from = std::bit_cast<std::array<From, 16>>(vector);
+  std::array<To, 16> to{};
+  for (std::size_t i = 0; i < to.size(); ++i) to[i] = static_cast<To>(from[i]);
+  return std::bit_cast<Result>(to);
+}
+
+}  // namespace
+
+// What SIMDe 0.7 lacks.
+#define __mmask16 simde__mmask16
+#define __m256i_u simde__m256i
+#define _mm512_cvtepi32_epi16 convert_lanes<std::uint32_t, std::uint16_t, simde__m256i>
+#define _mm512_cvtepi32_epi8 convert_lanes<std::uint32_t, std::uint8_t, simde__m128i>
+#define _mm512_cvtepu16_epi32 convert_lanes<std::uint16_t, std::uint32_t, simde__m512i>
+#define _mm512_cvtph_ps convert_lanes<_Float16, float, simde__m512>
+#define _mm512_cvtps_ph(values, rounding) convert_lanes<float, _Float16, simde__m256i>(values)
+#define _mm512_stream_si512 simde_mm512_storeu_si512
+
+#define HOIST_AVX512
+#include "tensor/cast_avx512.hpp"
+
+namespace hoist::tensor {
+
+TEST(CastOnEmulatedAvx512, GivesThePortableBits) {
+  for (const reference::Format& from : reference::formats) {
+    for (const reference::Format& to : reference::formats) {
+      const reference::Bytes input = reference::inputs(from, to);
+      const std::size_t count = input.size() / from.width();
+      const std::size_t size = count * to.width();
+      for (const float scale : reference::scales) {
+        if (from.dtype == to.dtype && scale == 1.0F) continue;  // a copy, for which no kernel runs
+        reference::Bytes expected(size);
+        cast(input.data(), from.dtype, expected.data(), to.dtype, count,
+             {.scale = scale, .simd = Simd::portable});
+
+        std::vector<std::byte> room(size + cache_line);
+        std::byte* line = &room[-reinterpret_cast<std::uintptr_t>(room.data()) % cache_line];
+        const CastKernel kernel = select_kernel<Avx512Loop>(from.dtype, to.dtype);
+        kernel({.from = std::as_bytes(std::span(input)).data(),
+                .to = line,
+                .count = count,
+                .scale = scale,
+                .bypass_cache = scale < 0});
+        EXPECT_EQ(std::memcmp(line, expected.data(), size), 0)
+            << name_of(from.dtype) << " to " << name_of(to.dtype) << " times " << scale;
+      }
+    }
+  }
+}
+
+}  // namespace hoist::tensor
+
+#endif
