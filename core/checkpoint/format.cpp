@@ -13,11 +13,12 @@ namespace {
 
 using namespace std::string_view_literals;
 
-/// Skips blanks, byte-order marks, and the zero bytes that UTF-16 puts between ASCII letters.
+/// Skips a byte-order mark, blanks, and the zero bytes that UTF-16 puts between ASCII letters.
 std::string_view skip_blanks(std::string_view text) {
-  text.remove_prefix(
-      std::min(text.find_first_not_of(" \t\r\n\0\xef\xbb\xbf\xfe\xff"sv), text.size()));
-  return text;
+  for (const std::string_view mark : {"\xef\xbb\xbf", "\xff\xfe", "\xfe\xff"}) {
+    if (text.starts_with(mark)) text.remove_prefix(mark.size());
+  }
+  return text.substr(std::min(text.find_first_not_of(" \t\r\n\0"sv), text.size()));
 }
 
 /// What a file is, if people are known to mistake it for a checkpoint; otherwise empty.
@@ -65,7 +66,10 @@ Format identify(const File& file) {
   if (length_fits && (has_object || header.empty())) return Format::safetensors;
 
   if (const auto verdict = diagnose(start); !verdict.empty()) refuse(file.path(), "{}", verdict);
-  if (!length_fits && skip_blanks(start).starts_with('{')) return Format::shard_index;
+  // A length like 2^32 also passes for blanks before a brace, but text never has two zeros in a
+  // row.
+  const bool is_text = start.find("\0\0"sv) >= safetensors_length_bytes;
+  if (is_text && skip_blanks(start).starts_with('{')) return Format::shard_index;
   // With half the signs of safetensors, its reader can best say what is wrong.
   if (!has_length || length_fits || has_object) return Format::safetensors;
   refuse(file.path(),

@@ -2,7 +2,10 @@
 
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
+#include <array>
 #include <istream>
+#include <streambuf>
 #include <vector>
 
 #include "checkpoint/limits.hpp"
@@ -19,11 +22,40 @@ std::string excerpt(std::string_view text) {
   return printable(text.substr(0, longest)) + (text.size() > longest ? "..." : "");
 }
 
+class Blocks : public std::streambuf {
+ public:
+  explicit Blocks(const JsonText& text) : text_(text) {}
+
+  /// The parser has met a string or a number, and forgotten what came before.
+  void end_blank_run() { blank_run_ = 0; }
+
+ private:
+  int_type underflow() override {
+    const auto block =
+        std::span(block_).first(std::min<std::uint64_t>(block_.size(), text_.size - next_));
+    if (block.empty()) return traits_type::eof();
+    if (blank_run_ > max_blank_run) {
+      refuse(text_.path, "{} has more than the limit of {} line breaks and tabs in a row",
+             text_.part, max_blank_run);
+    }
+    text_.read(next_, block);
+    next_ += block.size();
+    blank_run_ += std::ranges::count_if(block, [](char c) { return c >= '\t' && c <= '\r'; });
+    setg(block.data(), block.data(), block.data() + block.size());
+    return traits_type::to_int_type(block.front());
+  }
+
+  const JsonText& text_;
+  std::uint64_t next_ = 0;
+  std::size_t blank_run_ = 0;
+  std::array<char, 16384> block_{};
+};
+
 /// The parser's SAX interface. Every event returns true to go on; faults are thrown.
 class Walk {
  public:
-  Walk(const std::filesystem::path& path, std::string_view part, const JsonVisitor& visit)
-      : path_(path), part_(part), visit_(visit) {}
+  Walk(const JsonText& text, Blocks& blocks, const JsonVisitor& visit)
+      : text_(text), blocks_(blocks), visit_(visit) {}
 
   bool null() { return emit({Kind::null, "null"}); }
   bool boolean(bool value) { return emit({Kind::other, value ? "true" : "false"}); }
@@ -38,6 +70,7 @@ class Walk {
   bool end_object() { return leave(); }
   bool end_array() { return leave(); }
   bool key(const std::string& text) {
+    blocks_.end_blank_run();
     keys_.back() = text;
     return true;
   }
@@ -45,18 +78,19 @@ class Walk {
   bool parse_error(std::size_t, const std::string&, const std::exception& error) {
     std::string_view reason = error.what();
     reason.remove_prefix(reason.find(' ') + 1);  // the library's tag for the exception
-    refuse(path_, "{} is not valid JSON: {}", part_, excerpt(reason));
+    refuse(text_.path, "{} is not valid JSON: {}", text_.part, excerpt(reason));
   }
 
  private:
   bool emit(const JsonValue& value) {
+    if (value.kind == Kind::string || value.kind == Kind::natural) blocks_.end_blank_run();
     visit_(keys_, value);
     return true;
   }
 
   bool enter(Kind kind) {
     if (keys_.size() == max_nesting) {
-      refuse(path_, "{} nests deeper than the limit of {} levels", part_, max_nesting);
+      refuse(text_.path, "{} nests deeper than the limit of {} levels", text_.part, max_nesting);
     }
     emit({kind});
     keys_.emplace_back();
@@ -68,8 +102,8 @@ class Walk {
     return true;
   }
 
-  const std::filesystem::path& path_;
-  std::string_view part_;
+  const JsonText& text_;
+  Blocks& blocks_;
   const JsonVisitor& visit_;
   std::vector<std::string> keys_;
 };
@@ -86,10 +120,10 @@ std::string describe(const JsonValue& value) {
   }
 }
 
-void walk_json(std::streambuf& text, const std::filesystem::path& path, std::string_view part,
-               const JsonVisitor& visit) {
-  std::istream stream(&text);
-  Walk walk(path, part, visit);
+void walk_json(const JsonText& text, const JsonVisitor& visit) {
+  Blocks blocks(text);
+  std::istream stream(&blocks);
+  Walk walk(text, blocks, visit);
   nlohmann::json::sax_parse(stream, &walk);
 }
 

@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
-#include <iosfwd>
 #include <span>
 #include <string>
 #include <string_view>
@@ -28,9 +27,16 @@ std::string describe(const JsonValue& value);
 using JsonKeys = std::span<const std::string>;
 using JsonVisitor = std::function<void(JsonKeys, const JsonValue&)>;
 
-/// Visits each value in order, an object or array before its members. Bad syntax and deep nesting
-/// are refused as faults of `part` ("the header") of the file at `path`.
-void walk_json(std::streambuf& text, const std::filesystem::path& path, std::string_view part,
-               const JsonVisitor& visit);
+/// A text that is fetched a block at a time, so that its size allocates nothing.
+struct JsonText {
+  std::filesystem::path path;
+  std::string_view part;  ///< what messages call it: "the header"
+  std::uint64_t size = 0;
+  std::function<void(std::uint64_t offset, std::span<char> into)> read;
+};
+
+/// Visits each value in order, an object or array before its members. Bad syntax, and nesting past
+/// the limit, throw ErrorCode::bad_file.
+void walk_json(const JsonText& text, const JsonVisitor& visit);
 
 }  // namespace hoist::checkpoint

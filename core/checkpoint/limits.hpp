@@ -12,5 +12,8 @@ inline constexpr std::size_t max_tensors = 1'000'000;
 inline constexpr std::size_t max_rank = 32;
 /// Of JSON objects and arrays.
 inline constexpr std::size_t max_nesting = 32;
+/// Line breaks and tabs with no string or number between them. The JSON parser would quote them all
+/// in an error, at a cost of minutes and gigabytes for a header full of them.
+inline constexpr std::size_t max_blank_run = 100'000;
 
 }  // namespace hoist::checkpoint

@@ -4,7 +4,6 @@
 #include <array>
 #include <limits>
 #include <optional>
-#include <streambuf>
 #include <utility>
 
 #include "checkpoint/json.hpp"
@@ -42,29 +41,6 @@ constexpr auto dtypes = std::to_array<std::pair<std::string_view, DType>>({
     {"F6_E3M2", DType::f6_e3m2},
     {"F4", DType::f4},
 });
-
-/// A range of a file, read a block at a time, so that a header's length allocates nothing.
-class FileRange : public std::streambuf {
- public:
-  FileRange(const File& file, std::uint64_t begin, std::uint64_t end)
-      : file_(file), next_(begin), end_(end) {}
-
- private:
-  int_type underflow() override {
-    const auto block =
-        std::span(block_).first(std::min<std::uint64_t>(block_.size(), end_ - next_));
-    if (block.empty()) return traits_type::eof();
-    file_.read(next_, std::as_writable_bytes(block));
-    next_ += block.size();
-    setg(block.data(), block.data(), block.data() + block.size());
-    return traits_type::to_int_type(block.front());
-  }
-
-  const File& file_;
-  std::uint64_t next_;
-  std::uint64_t end_;
-  std::array<char, 16384> block_{};
-};
 
 /// Null if the count overflows. As in NumPy, a zero extent does not excuse the others.
 std::optional<std::uint64_t> total_bits(DType dtype, const Shape& shape) {
@@ -246,9 +222,12 @@ std::uint64_t safetensors_header_length(std::string_view start) noexcept {
 
 Contents read_safetensors(const File& file) {
   const std::uint64_t data_start = find_data_start(file);
-  FileRange text(file, safetensors_length_bytes, data_start);
+  const auto read = [&](std::uint64_t offset, std::span<char> into) {
+    file.read(safetensors_length_bytes + offset, std::as_writable_bytes(into));
+  };
   Header header(file, data_start);
-  walk_json(text, file.path(), "the header", std::ref(header));
+  walk_json({file.path(), "the header", data_start - safetensors_length_bytes, read},
+            std::ref(header));
   Contents contents = std::move(header).finish();
   check_contents(file, data_start, contents);
   return contents;

@@ -1,6 +1,5 @@
 #include "checkpoint/shard_index.hpp"
 
-#include <sstream>
 #include <unordered_set>
 
 #include "checkpoint/json.hpp"
@@ -42,8 +41,12 @@ ShardIndex read_shard_index(const File& file) {
   ShardIndex index;
   std::unordered_set<std::string> names;
   bool has_map = false;
-  std::stringbuf text(read_text(file), std::ios::in);
-  walk_json(text, file.path(), "the shard index", [&](JsonKeys keys, const JsonValue& value) {
+  const std::string text = read_text(file);
+  const auto read = [&](std::uint64_t offset, std::span<char> into) {
+    text.copy(into.data(), into.size(), offset);
+  };
+  const JsonText json{file.path(), "the shard index", text.size(), read};
+  walk_json(json, [&](JsonKeys keys, const JsonValue& value) {
     if (keys.empty() || keys[0] != "weight_map") return;
     if (keys.size() == 1) {
       if (value.kind != Kind::object) {
