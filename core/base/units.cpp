@@ -21,13 +21,13 @@ class Quantity {
     std::string_view rest = trim(text);
     if (rest.starts_with('-')) refuse("it is negative");
     if (rest.starts_with('+')) rest.remove_prefix(1);
-    const char* start = rest.data();
+    number_ = rest;
     whole_ = take_digits(rest);
     if (rest.starts_with('.')) {
       rest.remove_prefix(1);
       fraction_ = take_digits(rest);
     }
-    number_ = {start, rest.data()};
+    number_.remove_suffix(rest.size());
     if (whole_.empty() && fraction_.empty()) refuse(fmt::format("write it like {}", examples));
     if (rest.starts_with(',')) refuse("a comma is ambiguous; write 1.5 or 1500");
     unit_ = lower_case(trim(rest));

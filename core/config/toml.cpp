@@ -13,7 +13,7 @@ namespace {
 
 /// Each dot of a key nests a table, and toml++ recurses through those without any limit.
 void refuse_deep_keys(std::string_view text, std::string_view name) {
-  constexpr std::ptrdiff_t most_dots = 10'000;
+  constexpr std::ptrdiff_t most_dots = 2'000;
   std::ptrdiff_t dots = 0;
   std::size_t number = 0;
   for (const std::string_view line : split(text, "\n")) {

@@ -214,7 +214,7 @@ TEST(Config, InputPastTheLimitsIsRefused) {
   EXPECT_TRUE(says(error_in(std::string(mib + 1, '\n')), "limit of 1.0 MiB"));
   std::string deep;
   for (int i = 0; i < 100'000; ++i) deep += "a.";
-  EXPECT_TRUE(says(error_in(deep + "a = 1"), "limit of 10000 dots"));
+  EXPECT_TRUE(says(error_in(deep + "a = 1"), "limit of 2000 dots"));
 }
 
 TEST(Config, ADamagedFileIsReadOrRefusedWithItsLine) {
