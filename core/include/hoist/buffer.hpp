@@ -31,6 +31,9 @@ class HOIST_API Buffer {
 
  private:
   friend struct Access;
+  Buffer(std::shared_ptr<backend::Memory> memory, std::uint64_t offset,
+         std::uint64_t bytes) noexcept
+      : memory_(std::move(memory)), offset_(offset), bytes_(bytes) {}
   [[nodiscard]] void* address() const;
 
   std::shared_ptr<backend::Memory> memory_;  // null if empty

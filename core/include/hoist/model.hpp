@@ -103,7 +103,8 @@ struct ModelStats {
 class HOIST_API Model {
  public:
   /// Blocks until the group is on its way, and makes `stream` wait for it. Leases may nest. One
-  /// that could never be met beside those still held throws ErrorCode::budget_too_small.
+  /// that has no room waits for leases that other threads took, and throws
+  /// ErrorCode::budget_too_small if that cannot help.
   [[nodiscard]] Lease lease(std::string_view group, const Stream& stream) const;
   /// By position in `plan().groups`.
   [[nodiscard]] Lease lease(std::size_t group, const Stream& stream) const;

@@ -1,0 +1,59 @@
+#include "backend/device.hpp"
+
+#include <utility>
+
+#include "backend/abi_dtype.hpp"
+#include "base/fail.hpp"
+
+namespace hoist::backend {
+namespace {
+
+hoist_device* open(const Backend& backend, const DeviceInfo& info) {
+  hoist_device* device = nullptr;
+  checked(info.id, "open the device", backend.table().device_open, backend.handle(), info.index,
+          &device);
+  return device;
+}
+
+}  // namespace
+
+Device::Device(std::shared_ptr<Backend> backend, unsigned index)
+    : backend_(std::move(backend)),
+      description_(backend_->devices()[index]),
+      handle_(open(*backend_, description_.info)),
+      groups_(backend_->table(), handle_) {}
+
+Device::~Device() { table().device_close(handle_); }
+
+std::optional<std::uint64_t> Device::free_bytes() const {
+  std::uint64_t bytes = 0;
+  hoist_message ignored;
+  if (table().memory_query(handle_, &bytes, &ignored) != HOIST_OK) return std::nullopt;
+  return bytes;
+}
+
+void Device::empty_cache() const {
+  if (capabilities().empty_cache) call("empty the cache", groups_.cache.cache_empty);
+}
+
+std::shared_ptr<std::byte> Device::allocate_pinned(std::uint64_t bytes) const {
+  void* pointer = nullptr;
+  call("pin host memory", groups_.pinning.pinned_allocate, bytes, &pointer);
+  return {static_cast<std::byte*>(pointer), [self = shared_from_this()](std::byte* first) {
+            self->groups_.pinning.pinned_free(self->handle_, first);
+          }};
+}
+
+bool Device::can_read(const Device& source) const {
+  hoist_message ignored;
+  return backend_ == source.backend_ &&
+         groups_.peer.peer_enable(handle_, source.handle_, &ignored) == HOIST_OK;
+}
+
+void Device::prepare_conversion(DType from, DType to) const {
+  const std::string action = fmt::format("convert {} to {}", name_of(from), name_of(to));
+  if (!to_abi(from) || !to_abi(to)) fail(ErrorCode::unsupported, "{}: cannot {}", id(), action);
+  call(action, groups_.convert.convert_prepare, *to_abi(to), *to_abi(from));
+}
+
+}  // namespace hoist::backend

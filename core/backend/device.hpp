@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "backend/backend.hpp"
+#include "backend/status.hpp"
+#include "backend/table.hpp"
+#include "hoist/dtype.hpp"
+
+namespace hoist::backend {
+
+/// An open device. All that is made on it keeps it open.
+class Device : public std::enable_shared_from_this<Device> {
+ public:
+  Device(std::shared_ptr<Backend> backend, unsigned index);
+  Device(const Device&) = delete;
+  Device& operator=(const Device&) = delete;
+  ~Device();
+
+  [[nodiscard]] const Description& description() const noexcept { return description_; }
+  [[nodiscard]] const DeviceInfo& info() const noexcept { return description_.info; }
+  [[nodiscard]] const std::string& id() const noexcept { return description_.info.id; }
+  [[nodiscard]] const Capabilities& capabilities() const noexcept { return groups_.capabilities; }
+
+  [[nodiscard]] const hoist_plugin& table() const noexcept { return backend_->table(); }
+  [[nodiscard]] const Groups& groups() const noexcept { return groups_; }
+  [[nodiscard]] hoist_device* handle() const noexcept { return handle_; }
+
+  /// Calls a hook on this device, and throws "ID: cannot ACTION: reason" if it fails.
+  template <class Hook, class... Args>
+  void call(std::string_view action, Hook hook, Args... args) const {
+    checked(id(), action, hook, handle_, args...);
+  }
+
+  /// Empty if the driver cannot say.
+  [[nodiscard]] std::optional<std::uint64_t> free_bytes() const;
+  void empty_cache() const;
+  [[nodiscard]] std::shared_ptr<std::byte> allocate_pinned(std::uint64_t bytes) const;
+  /// Enables peer copies from `source` if they are possible.
+  [[nodiscard]] bool can_read(const Device& source) const;
+  /// Throws if the device cannot do this conversion.
+  void prepare_conversion(DType from, DType to) const;
+
+ private:
+  std::shared_ptr<Backend> backend_;
+  const Description& description_;
+  hoist_device* handle_;
+  Groups groups_;
+};
+
+}  // namespace hoist::backend

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/log.hpp"
+#include "hoist/plugin.h"
+
+namespace hoist::backend {
+
+/// What every backend of a runtime is told.
+struct Environment {
+  Log log;
+  unsigned threads;
+  std::uint64_t memory_bytes;
+};
+
+/// The hoist_host of one backend, and all that it points to.
+class Services {
+ public:
+  Services(std::string backend, std::map<std::string, std::string> options,
+           const Environment& environment);
+  Services(const Services&) = delete;
+  Services& operator=(const Services&) = delete;
+
+  [[nodiscard]] const hoist_host* host() const noexcept { return &host_; }
+
+ private:
+  std::string backend_;
+  Log log_;
+  std::map<std::string, std::string> text_;
+  std::vector<hoist_option> options_;
+  hoist_host host_{};
+};
+
+}  // namespace hoist::backend

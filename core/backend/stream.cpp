@@ -1,0 +1,152 @@
+#include "backend/stream.hpp"
+
+#include <utility>
+
+#include "base/fail.hpp"
+#include "base/thread_role.hpp"
+
+namespace hoist::backend {
+
+struct Stream::Call {
+  Stream& stream;
+  std::function<void()> function;
+
+  static void invoke(void* argument, std::int32_t run) noexcept {
+    std::unique_ptr<Call> call(static_cast<Call*>(argument));
+    Stream& stream = call->stream;
+    const ThreadRole role(&stream);
+    std::exception_ptr error;
+    try {
+      if (run != 0) call->function();
+    } catch (...) {
+      error = std::current_exception();
+    }
+    call.reset();
+    stream.end_call(std::move(error));
+  }
+};
+
+Stream::Stream(std::shared_ptr<const Device> device, Purpose purpose) : device_(std::move(device)) {
+  device_->call("create a stream", device_->table().stream_create,
+                static_cast<std::uint32_t>(purpose), &handle_, &native_);
+}
+
+Stream::Stream(std::shared_ptr<const Device> device, hoist_native native)
+    : device_(std::move(device)), native_(native) {
+  device_->call("import a stream", device_->groups().import.stream_import, native, &handle_);
+}
+
+Stream::~Stream() { device_->table().stream_destroy(device_->handle(), handle_); }
+
+Native Stream::native() const noexcept {
+  return {static_cast<NativeKind>(native_.kind), native_.value, 0};
+}
+
+void Stream::refuse_if_closed() const {
+  if (closed_) fail(ErrorCode::cancelled, "{}: its runtime has been destroyed", device_->id());
+}
+
+void Stream::run(std::function<void()> function) {
+  auto call = std::make_unique<Call>(*this, std::move(function));
+  {
+    const std::lock_guard lock(mutex_);
+    ++pending_calls_;
+  }
+  try {
+    queue("run a host function", device_->groups().host_call.stream_call, &Call::invoke,
+          static_cast<void*>(call.get()));
+  } catch (...) {
+    end_call(nullptr);
+    throw;
+  }
+  std::ignore = call.release();  // now Call::invoke's
+}
+
+void Stream::end_call(std::exception_ptr error) noexcept {
+  const std::lock_guard lock(mutex_);
+  if (!call_error_) call_error_ = std::move(error);
+  if (--pending_calls_ == 0) call_ended_.notify_all();
+}
+
+void Stream::await_calls() noexcept {
+  std::unique_lock lock(mutex_);
+  call_ended_.wait(lock, [&] { return pending_calls_ == 0; });
+}
+
+void Stream::follow(const Fence& fence) {
+  if (fence.stream.get() == this) return;
+  queue("wait for another stream", device_->table().stream_follow, fence.stream->handle_,
+        fence.tick);
+}
+
+void Stream::retain(std::vector<std::shared_ptr<const void>> objects) {
+  const std::uint64_t tick = mark();
+  {
+    const std::lock_guard lock(mutex_);
+    retained_.push_back({tick, std::move(objects)});
+  }
+  wait_for(tick, {});
+}
+
+void Stream::release_until(std::uint64_t tick) {
+  std::vector<Retained> finished;  // freed after the lock, since freeing may block
+  const std::lock_guard lock(mutex_);
+  while (!retained_.empty() && retained_.front().tick <= tick) {
+    finished.push_back(std::move(retained_.front()));
+    retained_.pop_front();
+  }
+}
+
+std::uint64_t Stream::mark() {
+  std::uint64_t tick = 0;
+  device_->call("mark a stream", device_->table().stream_mark, handle_, &tick);
+  return tick;
+}
+
+std::uint64_t Stream::wait_for(std::uint64_t tick, std::chrono::nanoseconds timeout) {
+  std::uint64_t reached = 0;
+  device_->call("finish queued work", device_->table().stream_wait, handle_, tick,
+                static_cast<std::uint64_t>(timeout.count()), &reached);
+  release_until(reached);
+  return reached;
+}
+
+// After a failure the application will unwind, so its functions must have returned by then.
+std::uint64_t Stream::wait(std::uint64_t tick) try {
+  std::uint64_t reached = 0;
+  while (reached < tick) reached = wait_for(tick, std::chrono::seconds(1));
+  return reached;
+} catch (...) {
+  await_calls();
+  throw;
+}
+
+void Stream::synchronize() {
+  if (ThreadRole::served() == this) {
+    fail(ErrorCode::invalid_argument, "{}: a function cannot wait for the stream that runs it",
+         device_->id());
+  }
+  try {
+    wait(mark());
+  } catch (...) {
+    drain();
+    throw;
+  }
+  const std::lock_guard lock(mutex_);
+  if (call_error_) std::rethrow_exception(std::exchange(call_error_, nullptr));
+}
+
+void Stream::drain() noexcept {
+  if (ThreadRole::served() == this) return;
+  // A second try, in case the mark failed and the stream did not.
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    try {
+      wait(mark());
+      return;
+    } catch (const std::exception&) {
+      await_calls();
+    }
+  }
+}
+
+}  // namespace hoist::backend

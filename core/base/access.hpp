@@ -1,0 +1,21 @@
+#pragma once
+
+#include <utility>
+
+namespace hoist {
+
+/// The core's way into the public handles, which befriend this and nothing else.
+struct Access {
+  template <class Handle, class... Parts>
+  static Handle make(Parts&&... parts) {
+    return Handle(std::forward<Parts>(parts)...);
+  }
+
+  static const auto& memory(const auto& buffer) { return buffer.memory_; }
+  static auto offset(const auto& buffer) { return buffer.offset_; }
+  static const auto& stream(const auto& handle) { return handle.stream_; }
+  static const auto& node(const auto& operation) { return operation.node_; }
+  static const auto& state(const auto& device) { return device.state_; }
+};
+
+}  // namespace hoist

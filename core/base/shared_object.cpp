@@ -1,0 +1,48 @@
+#include "base/shared_object.hpp"
+
+#include <boost/dll/runtime_symbol_info.hpp>
+#include <boost/dll/shared_library.hpp>
+#include <dlfcn.h>
+
+#include <string_view>
+#include <system_error>
+
+#include "base/fail.hpp"
+
+namespace hoist {
+namespace {
+
+// Resolved as the library loads, since its path may be relative to a folder that is left later.
+const std::filesystem::path& own_folder() {
+  static const std::filesystem::path folder = [] {
+    std::error_code ignored;
+    const auto file = boost::dll::symbol_location(own_folder, ignored);
+    return std::filesystem::weakly_canonical(file, ignored).parent_path();
+  }();
+  return folder;
+}
+[[maybe_unused]] const auto& resolved_early = own_folder();
+
+}  // namespace
+
+std::filesystem::path library_folder() { return own_folder(); }
+
+void* load_symbol(const std::filesystem::path& file, const char* symbol) {
+  namespace mode = boost::dll::load_mode;
+  // Never unmapped: drivers leave threads and exit handlers behind.
+  const auto flags = mode::rtld_now | mode::rtld_local | static_cast<mode::type>(RTLD_NODELETE);
+  try {
+    const boost::dll::shared_library library(std::filesystem::absolute(file), flags);
+    return library.has(symbol) ? &library.get<char>(symbol) : nullptr;
+  } catch (const std::system_error& error) {
+    // Only this text has the loader's message; the error code is always the same.
+    constexpr std::string_view opening = "(dlerror: ";
+    std::string_view text = error.what();
+    if (const std::size_t start = text.find(opening); start != std::string_view::npos) {
+      text = text.substr(0, text.rfind(')')).substr(start + opening.size());
+    }
+    fail(ErrorCode::bad_file, "{}", text);
+  }
+}
+
+}  // namespace hoist

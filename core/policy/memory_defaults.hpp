@@ -1,0 +1,24 @@
+// How much memory Hoist takes when nobody has said.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "hoist/units.hpp"
+
+namespace hoist::policy {
+
+inline constexpr std::uint64_t driver_reserve = 400 * mib;  ///< for the driver and the desktop
+inline constexpr std::uint64_t working_memory = 1 * gib;    ///< for the application's activations
+inline constexpr unsigned transfer_streams = 2;
+
+/// What is free, less the reserves. On a small device those take half of it at most.
+constexpr std::uint64_t device_budget(std::uint64_t free_bytes) {
+  return free_bytes - std::min(driver_reserve + working_memory, free_bytes / 2);
+}
+
+constexpr std::uint64_t pinned_budget(std::uint64_t ram_bytes) {
+  return std::min(ram_bytes / 4, 8 * gib);
+}
+
+}  // namespace hoist::policy

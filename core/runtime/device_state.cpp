@@ -1,0 +1,73 @@
+#include "runtime/device_state.hpp"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include "base/fail.hpp"
+#include "base/thread_role.hpp"
+#include "policy/memory_defaults.hpp"
+
+namespace hoist::runtime {
+
+using backend::Stream;
+
+DeviceState::DeviceState(std::shared_ptr<backend::Backend> backend, unsigned index,
+                         config::DeviceSettings settings, Commons commons)
+    : backend_(std::move(backend)),
+      index_(index),
+      settings_(settings),
+      commons_(std::move(commons)) {}
+
+void DeviceState::refuse_if_closed() const {
+  if (closed_) fail(ErrorCode::cancelled, "{}: its runtime has been destroyed", info().id);
+}
+
+const DeviceState::Open& DeviceState::open() {
+  const std::lock_guard lock(mutex_);
+  if (open_) return *open_;
+  refuse_if_closed();
+
+  const auto device = std::make_shared<backend::Device>(backend_, index_);
+  const std::uint64_t total = info().total_bytes;
+  const std::uint64_t budget =
+      settings_.memory
+          ? settings_.memory->of(total)
+          : policy::device_budget(std::min(device->free_bytes().value_or(total), total));
+  const auto pool = std::make_shared<memory::DevicePool>(device, budget, commons_.host_budget);
+
+  const auto compute = std::make_shared<Stream>(device, Stream::Purpose::compute);
+  const unsigned count = settings_.streams.value_or(policy::transfer_streams);
+  std::vector<std::shared_ptr<Stream>> streams(count);
+  for (auto& stream : streams) stream = std::make_shared<Stream>(device, Stream::Purpose::transfer);
+  commons_.transfers->scheduler().attach(compute, streams);
+
+  streams.push_back(compute);
+  streams_ = std::move(streams);
+  return open_.emplace(Open{device, compute, {pool, commons_.transfers, count, commons_.log}});
+}
+
+std::shared_ptr<Stream> DeviceState::adopt(std::shared_ptr<Stream> stream) {
+  std::vector<std::shared_ptr<Stream>> unused;
+  std::unique_lock lock(mutex_);
+  refuse_if_closed();
+  if (ThreadRole::served() == nullptr) {
+    const auto idle = std::ranges::partition(streams_, [](auto& s) { return s.use_count() > 1; });
+    std::ranges::move(idle, std::back_inserter(unused));
+    streams_.erase(idle.begin(), idle.end());
+  }
+  streams_.push_back(stream);
+  lock.unlock();
+  for (const auto& old : unused) old->drain();
+  return stream;
+}
+
+void DeviceState::close() noexcept {
+  std::unique_lock lock(mutex_);
+  closed_ = true;
+  lock.unlock();
+  for (const auto& stream : streams_) stream->close();
+  for (const auto& stream : streams_) stream->drain();
+}
+
+}  // namespace hoist::runtime

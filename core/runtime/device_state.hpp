@@ -1,0 +1,60 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "backend/stream.hpp"
+#include "config/settings.hpp"
+#include "memory/budget.hpp"
+#include "residency/venue.hpp"
+
+namespace hoist::runtime {
+
+/// What the devices of one runtime share.
+struct Commons {
+  Log log;
+  std::shared_ptr<memory::Budget> host_budget;
+  std::shared_ptr<transfer::Engine> transfers;
+};
+
+/// A device of a runtime, opened when first used.
+class DeviceState {
+ public:
+  struct Open {
+    std::shared_ptr<backend::Device> device;
+    std::shared_ptr<backend::Stream> compute;
+    residency::Venue venue;
+  };
+
+  DeviceState(std::shared_ptr<backend::Backend> backend, unsigned index,
+              config::DeviceSettings settings, Commons commons);
+
+  [[nodiscard]] const DeviceInfo& info() const noexcept { return backend_->devices()[index_].info; }
+  [[nodiscard]] bool belongs_to(const Commons& commons) const noexcept {
+    return commons_.transfers == commons.transfers;
+  }
+
+  const Open& open();
+  /// Keeps a stream for as long as anyone else does, and a little longer. So it is never destroyed
+  /// by a function that it runs itself, and `close` knows of it.
+  std::shared_ptr<backend::Stream> adopt(std::shared_ptr<backend::Stream> stream);
+  /// Refuses new work on every stream, and waits for what they hold.
+  void close() noexcept;
+
+ private:
+  void refuse_if_closed() const;
+
+  std::shared_ptr<backend::Backend> backend_;
+  unsigned index_;
+  config::DeviceSettings settings_;
+  Commons commons_;
+
+  std::mutex mutex_;  // guards all below
+  std::optional<Open> open_;
+  std::vector<std::shared_ptr<backend::Stream>> streams_;
+  bool closed_ = false;
+};
+
+}  // namespace hoist::runtime

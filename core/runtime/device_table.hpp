@@ -1,0 +1,45 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "backend/registry.hpp"
+#include "runtime/device_state.hpp"
+
+namespace hoist::runtime {
+
+using DevicePtr = std::shared_ptr<DeviceState>;
+
+/// Finds the devices of a runtime by name or by preference, starting no more backends than it must.
+class DeviceTable {
+ public:
+  DeviceTable(const std::shared_ptr<const config::Settings>& settings,
+              const backend::Environment& environment, Commons commons);
+
+  std::vector<PluginInfo> plugins() { return registry_.plugins(); }
+  std::vector<DevicePtr> all();
+  /// Never empty: throws the reason if the backend has no device.
+  std::vector<DevicePtr> of_backend(std::string_view name);
+  DevicePtr find(std::string_view id);
+  DevicePtr best();
+
+  void close() noexcept;
+
+ private:
+  std::vector<DevicePtr> start(const std::string& backend);
+
+  std::shared_ptr<const config::Settings> settings_;
+  Commons commons_;
+  backend::Registry registry_;
+
+  std::mutex best_mutex_;  // guards best_; taken before mutex_
+  DevicePtr best_;
+  std::mutex mutex_;  // guards started_
+  std::map<std::string, std::vector<DevicePtr>> started_;
+};
+
+}  // namespace hoist::runtime

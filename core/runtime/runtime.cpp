@@ -1,0 +1,152 @@
+#include "hoist/runtime.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/access.hpp"
+#include "base/fail.hpp"
+#include "base/machine.hpp"
+#include "policy/memory_defaults.hpp"
+#include "residency/model.hpp"
+#include "runtime/device_table.hpp"
+
+namespace hoist {
+namespace {
+
+backend::Environment environment_of(const config::Settings& settings) {
+  return {Log(settings.log_level),
+          settings.host.threads > 0 ? settings.host.threads : processor_count(), usable_memory()};
+}
+
+runtime::Commons commons_of(const config::Settings& settings,
+                            const backend::Environment& environment) {
+  const config::HostSettings& host = settings.host;
+  const std::uint64_t ram = environment.memory_bytes;
+  memory::HostPool host_pool(host.pinned ? host.pinned->of(ram) : policy::pinned_budget(ram),
+                             environment.log);
+  return {environment.log,
+          std::make_shared<memory::Budget>(host.memory ? std::min(host.memory->of(ram), ram) : ram),
+          std::make_shared<transfer::Engine>(
+              std::make_shared<schedule::Scheduler>(environment.threads, settings.scheduler.depth),
+              std::move(host_pool), settings.transfers, host.simd)};
+}
+
+}  // namespace
+
+struct Runtime::Parts {
+  Parts(const std::shared_ptr<const config::Settings>& settings,
+        const backend::Environment& environment)
+      : commons(commons_of(*settings, environment)), devices(settings, environment, commons) {}
+  Parts(const Parts&) = delete;
+  Parts& operator=(const Parts&) = delete;
+
+  // The streams drain while the scheduler still runs, since their functions may end leases.
+  ~Parts() {
+    scheduler().stop();
+    devices.close();
+    scheduler().shut_down();
+    commons.transfers->release_staging();
+  }
+
+  [[nodiscard]] schedule::Scheduler& scheduler() const { return commons.transfers->scheduler(); }
+
+  [[nodiscard]] const runtime::DeviceState::Open& open(const Device& device) const {
+    if (!Access::state(device)->belongs_to(commons)) {
+      fail(ErrorCode::invalid_argument, "{} belongs to another runtime", device.info().id);
+    }
+    return Access::state(device)->open();
+  }
+
+  runtime::Commons commons;
+  runtime::DeviceTable devices;
+};
+
+Runtime::Runtime(const Config& config)
+    : parts_(std::make_unique<Parts>(config.settings_, environment_of(*config.settings_))) {}
+Runtime::Runtime(Runtime&& other) noexcept = default;
+Runtime& Runtime::operator=(Runtime&& other) noexcept = default;
+Runtime::~Runtime() = default;
+
+std::vector<PluginInfo> Runtime::plugins() const { return parts_->devices.plugins(); }
+
+std::vector<Device> Runtime::devices() const {
+  std::vector<Device> devices;
+  for (runtime::DevicePtr& state : parts_->devices.all()) {
+    devices.push_back(Access::make<Device>(std::move(state)));
+  }
+  return devices;
+}
+
+Device Runtime::device(std::string_view id) const {
+  return Access::make<Device>(parts_->devices.find(id));
+}
+
+Device Runtime::best_device() const { return Access::make<Device>(parts_->devices.best()); }
+
+Model Runtime::load(const Checkpoint& checkpoint, const Device& device,
+                    const ModelOptions& options) const {
+  const residency::Venue& venue = parts_->open(device).venue;
+  return Access::make<Model>(std::make_shared<residency::Model>(
+      residency::draw_blueprint(checkpoint, options, venue), venue, options.prefetch));
+}
+
+Plan Runtime::plan(const Checkpoint& checkpoint, const Device& device,
+                   const ModelOptions& options) const {
+  return residency::draw_blueprint(checkpoint, options, parts_->open(device).venue).plan;
+}
+
+Operation Runtime::submit(std::function<void()> work, const OperationOptions& options) const {
+  return parts_->scheduler().submit(std::move(work), options);
+}
+
+Operation Runtime::submit(const Device& device, std::function<void(const Stream&)> issue,
+                          const OperationOptions& options) const {
+  return parts_->scheduler().submit(
+      *parts_->open(device).device, backend::Stream::Purpose::compute,
+      [issue = std::move(issue)](const schedule::Site& site) {
+        issue(Access::make<Stream>(site.stream));
+      },
+      options);
+}
+
+Operation Runtime::submit(std::string_view backend,
+                          std::function<void(const Device&, const Stream&)> issue,
+                          const OperationOptions& options) const {
+  if (backend.find(':') != std::string_view::npos) {
+    fail(ErrorCode::invalid_argument, "\"{}\" names a device, not a backend", backend);
+  }
+  const std::vector<runtime::DevicePtr> devices = parts_->devices.of_backend(backend);
+  for (const runtime::DevicePtr& device : devices) device->open();
+  return parts_->scheduler().submit(
+      devices.front()->info().backend,
+      [devices, issue = std::move(issue)](const schedule::Site& site) {
+        issue(Access::make<Device>(devices[site.stream->device().info().index]),
+              Access::make<Stream>(site.stream));
+      },
+      options);
+}
+
+Operation Runtime::barrier(const std::vector<Operation>& after) const {
+  return parts_->scheduler().barrier(after);
+}
+
+Operation Runtime::record(const Stream& stream) const {
+  return parts_->scheduler().record(Access::stream(stream));
+}
+
+Operation Runtime::copy(std::span<const std::byte> from, const Buffer& to,
+                        const OperationOptions& options) const {
+  return parts_->commons.transfers->copy(from, to, options);
+}
+
+Operation Runtime::copy(const Buffer& from, std::span<std::byte> to,
+                        const OperationOptions& options) const {
+  return parts_->commons.transfers->copy(from, to, options);
+}
+
+Operation Runtime::copy(const Buffer& from, const Buffer& to,
+                        const OperationOptions& options) const {
+  return parts_->commons.transfers->copy(from, to, options);
+}
+
+}  // namespace hoist

@@ -1,0 +1,34 @@
+#include "hoist/stream.hpp"
+
+#include <chrono>
+#include <thread>
+#include <utility>
+
+#include "backend/stream.hpp"
+#include "base/fail.hpp"
+
+namespace hoist {
+
+Native Stream::native() const noexcept { return stream_->native(); }
+
+void Stream::run(std::function<void()> kernel) const { stream_->run(std::move(kernel)); }
+
+void Stream::occupy(Seconds duration) const {
+  if (!(duration >= Seconds{} && duration <= std::chrono::hours(24))) {
+    fail(ErrorCode::invalid_argument, "a stream can be occupied for up to a day, not {} seconds",
+         duration.count());
+  }
+  const auto nanoseconds = std::chrono::round<std::chrono::nanoseconds>(duration);
+  const backend::Device& device = stream_->device();
+  if (device.capabilities().occupy) {
+    stream_->queue("occupy a stream", device.groups().occupy.stream_occupy,
+                   static_cast<std::uint64_t>(nanoseconds.count()));
+  } else {
+    synchronize();
+    std::this_thread::sleep_for(nanoseconds);
+  }
+}
+
+void Stream::synchronize() const { stream_->synchronize(); }
+
+}  // namespace hoist

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <exception>
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "backend/stream.hpp"
+#include "hoist/operation.hpp"
+
+namespace hoist::schedule {
+
+class ReadyQueue;
+class Scheduler;
+struct Node;
+using NodePtr = std::shared_ptr<Node>;
+
+/// Where a device operation is being issued.
+struct Site {
+  const std::shared_ptr<backend::Stream>& stream;
+  unsigned index;  ///< among its device's streams of that purpose
+};
+
+/// An operation as the scheduler sees it. All but `settled` is guarded by the scheduler's mutex.
+struct Node {
+  struct Edge {
+    NodePtr dependent;
+    bool met;
+  };
+
+  std::shared_ptr<Scheduler> scheduler;
+  std::uint64_t id = 0;
+  std::uint64_t turn = 0;  ///< its place among equal priorities; a part has that of its whole
+  std::uint8_t priority = 0;
+  OperationState state = OperationState::waiting;
+  /// Set once it has ended and its work has been destroyed. Waiters go by this.
+  std::atomic<bool> settled{false};
+
+  /// Null for a barrier, which has nothing to run.
+  ReadyQueue* queue = nullptr;
+  /// Given null on the host. Kept until the end, so what it captures outlives the device's work.
+  std::function<void(const Site*)> work;
+  /// A dependency in the same domain is met once it is issued; any other, once it has ended.
+  backend::Domain domain;
+  /// Until it is issued, the points that it must follow; then, those that others must.
+  std::vector<backend::Fence> fences;
+
+  std::uint32_t unmet = 1;    ///< dependencies not met, plus one while more may be added
+  std::uint32_t unended = 1;  ///< dependencies not ended, plus one for its own work
+  std::vector<Edge> dependents;
+
+  std::exception_ptr error;
+  bool cancelled = false;  ///< the error is a cancellation
+
+  [[nodiscard]] bool has_ended() const noexcept { return state >= OperationState::done; }
+};
+
+}  // namespace hoist::schedule

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include "transfer/pipeline.hpp"
+
+namespace hoist::transfer {
+
+/// The slots of host memory that chunks pass through on one route. A free slot goes to the most
+/// urgent transfer, so that one overtakes a long transfer between two chunks.
+///
+/// A transfer comes here only when all that it depends on is on its way, so a slot in use is always
+/// returned without the help of another.
+class Staging : public std::enable_shared_from_this<Staging> {
+ public:
+  /// Each block has room for all the slots. They are the same unless the route recopies.
+  Staging(std::shared_ptr<std::byte> first, std::shared_ptr<std::byte> last,
+          std::uint64_t slot_bytes, unsigned slots);
+
+  void add(Feed feed);
+
+ private:
+  using Rank = std::pair<int, std::uint64_t>;
+
+  void give_back(unsigned slot);
+  void pump(std::unique_lock<std::mutex>& lock);
+
+  std::shared_ptr<std::byte> first_;
+  std::shared_ptr<std::byte> last_;
+  std::uint64_t slot_bytes_;
+
+  std::mutex mutex_;  // guards all below; never held while calling the scheduler
+  std::vector<unsigned> free_;
+  std::map<Rank, Feed> waiting_;
+  bool pumping_ = false;
+};
+
+}  // namespace hoist::transfer
