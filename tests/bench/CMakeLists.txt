@@ -18,3 +18,4 @@ foreach(file IN LISTS suites)
 endforeach()
 
 add_dependencies(hoist-bench-cast hoist-cast-bridge)
+add_dependencies(hoist-bench-stream hoist-sim)
