@@ -1,0 +1,64 @@
+// What the commands find out, as plain values.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "hoist/checkpoint.hpp"
+#include "hoist/device_info.hpp"
+#include "hoist/plan.hpp"
+
+namespace hoist::cli {
+
+struct DevicesReport {
+  struct Row {
+    DeviceInfo info;
+    std::optional<MemoryStats> memory;  ///< missing if the device could not be opened
+  };
+  std::vector<Row> devices;
+  std::vector<PluginInfo> plugins;
+};
+
+struct InspectReport {
+  Checkpoint checkpoint;
+  std::uint64_t bytes = 0;
+  std::vector<std::uint32_t> checksums{};  ///< one for each tensor, or none
+};
+
+struct PlanReport {
+  DeviceInfo device;
+  Plan plan;
+};
+
+struct Pass {
+  Seconds time{};
+  Seconds stall{};  ///< the time less the compute time
+  std::uint64_t bytes_moved = 0;
+};
+
+/// A weight as it was read back from the device.
+struct ReadBack {
+  std::string name;
+  DType dtype = DType::f32;
+  std::uint32_t crc32 = 0;
+};
+
+struct RunReport : PlanReport {
+  std::uint64_t peak_bytes = 0;
+  std::vector<Pass> passes;
+  std::optional<std::vector<ReadBack>> tensors;
+};
+
+inline std::string_view name_of(PluginStatus status) {
+  switch (status) {
+    case PluginStatus::loaded: return "loaded";
+    case PluginStatus::unavailable: return "unavailable";
+    case PluginStatus::rejected: break;
+  }
+  return "rejected";
+}
+
+}  // namespace hoist::cli

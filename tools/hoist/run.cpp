@@ -1,0 +1,118 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+#include "checksum.hpp"
+#include "commands.hpp"
+#include "console.hpp"
+#include "hoist/error.hpp"
+#include "job.hpp"
+#include "json.hpp"
+
+namespace hoist::cli {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+double ratio(std::uint64_t part, std::uint64_t whole) {
+  return static_cast<double>(part) / static_cast<double>(whole);
+}
+
+/// The part of a pass's compute time that one group takes.
+double share_of(const PlannedGroup& group, const Plan& plan) {
+  return plan.model_bytes > 0 ? ratio(group.bytes, plan.model_bytes) : ratio(1, plan.groups.size());
+}
+
+/// Does what an application would, with Stream::occupy in place of its kernels.
+RunReport rehearse(const Job& job, unsigned passes, bool verify) {
+  const Stream stream = job.device.stream();
+  const Seconds compute = job.options.compute_time.value_or(Seconds::zero());
+  RunReport report;
+  if (verify) report.tensors.emplace();
+  Checksummer checksummer;
+  ProgressBar bar;
+
+  bar.show("loading", 0);
+  auto start = Clock::now();
+  const Model model = job.runtime.load(job.checkpoint, job.device, job.options);
+  const auto& groups = model.plan().groups;
+  std::uint64_t moved = 0;
+
+  for (unsigned pass = 1; pass <= passes; ++pass) {
+    const std::string label = fmt::format("pass {} of {}", pass, passes);
+    for (std::size_t i = 0; i < groups.size(); ++i) {
+      const Lease lease = model.lease(i, stream);
+      if (compute > Seconds::zero()) stream.occupy(compute * share_of(groups[i], model.plan()));
+      if (verify && pass == passes) {
+        for (const Weight& weight : lease.weights()) {
+          report.tensors->push_back({std::string(weight.name), weight.dtype,
+                                     checksummer.of_buffer(job.runtime, weight.buffer, stream)});
+        }
+      }
+      bar.show(label, (pass - 1 + ratio(i + 1, groups.size())) / passes);
+    }
+    stream.synchronize();
+
+    const auto end = Clock::now();
+    const Seconds time = end - std::exchange(start, end);
+    const std::uint64_t moved_before = std::exchange(moved, model.stats().bytes_moved);
+    report.passes.push_back({.time = time,
+                             .stall = std::max(time - compute, Seconds::zero()),
+                             .bytes_moved = moved - moved_before});
+  }
+
+  report.device = job.device.info();
+  report.plan = model.plan();
+  report.peak_bytes = job.device.memory().peak_bytes;
+  return report;
+}
+
+/// Reads the file again by the simplest way, which shares nothing with the transfers.
+void compare_with_file(const Job& job, const std::vector<ReadBack>& tensors) {
+  Checksummer checksummer;
+  ProgressBar bar;
+  for (std::size_t i = 0; i < tensors.size(); ++i) {
+    bar.show("verifying", ratio(i, tensors.size()));
+    const auto& [name, dtype, found] = tensors[i];
+    const auto expected = checksummer.of_stored(job.checkpoint, *job.checkpoint.find(name), dtype);
+    if (found != expected) {
+      throw Error(ErrorCode::failed,
+                  fmt::format("{}: tensor \"{}\" has CRC-32 {} on the device but {} in {}",
+                              job.device.info().id, name, format_checksum(found),
+                              format_checksum(expected), job.checkpoint.path().native()));
+    }
+  }
+}
+
+std::string text_of(const RunReport& report) {
+  Table passes(">>>><");
+  passes.add({"PASS", "TIME", "STALL", "MOVED"});
+  for (std::size_t i = 0; i < report.passes.size(); ++i) {
+    const Pass& pass = report.passes[i];
+    std::string note = i == 0 ? "with loading" : "";
+    if (report.tensors && i + 1 == report.passes.size()) {
+      note += i == 0 ? " and reading back" : "with reading back";
+    }
+    passes.add({std::to_string(i + 1), format_duration(pass.time), format_duration(pass.stall),
+                format_size(pass.bytes_moved), note});
+  }
+  Table summary = summary_of(report);
+  summary.add({"Peak", format_size(report.peak_bytes) + " reserved"});
+  if (report.tensors) {
+    summary.add({"Verified", count_of(report.tensors->size(), "tensor") + ", equal to the file"});
+  }
+  return fmt::format("{}\n{}", passes.text(), summary.text());
+}
+
+}  // namespace
+
+std::string run(const Arguments& arguments, const Config& config) {
+  const Job job(arguments, config);
+  const RunReport report = rehearse(job, arguments.passes, arguments.verify);
+  if (report.tensors) compare_with_file(job, *report.tensors);
+  return arguments.json ? json_of(report) : text_of(report);
+}
+
+}  // namespace hoist::cli
