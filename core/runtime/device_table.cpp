@@ -72,7 +72,8 @@ DevicePtr DeviceTable::best() {
     const std::vector<DevicePtr> devices = start(backend);
     if (devices.empty()) {
       passed_over += fmt::format("; {}: {}", backend, registry_.start(backend).plugin.reason);
-    } else if (!devices.front()->info().simulated) {
+    } else if (!devices.front()->info().simulated ||
+               std::ranges::count(settings_->plugins.prefer, backend) > 0) {
       best_ = devices.front();
       if (!passed_over.empty()) {
         commons_.log(LogLevel::info, "using {}{}", best_->info().id, passed_over);
