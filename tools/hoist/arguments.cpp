@@ -76,14 +76,14 @@ class Parser {
       return just_print(fmt::format("{}\n", version.what()));
     } catch (const CLI::CallForHelp&) {
       return just_print(app_.help());
+    } catch (const CLI::ExtrasError&) {
+      // CLI11 lists them backwards, and the first is the one that went wrong.
+      refuse_usage(fmt::format("\"{}\" is not expected here", app_.remaining(true).at(0)));
     } catch (const CLI::ParseError& error) {
-      const auto chosen = app_.get_subcommands();
-      refuse(fmt::format("{}; see `hoist {}--help`", error.what(),
-                         chosen.empty() ? "" : chosen[0]->get_name() + ' '));
+      refuse_usage(error.what());
     }
-    if (arguments_.command == nullptr) {
-      refuse("name a command: devices, inspect, plan or run; see `hoist --help`");
-    }
+    if (arguments_.command == nullptr)
+      refuse_usage("name a command: devices, inspect, plan or run");
     return arguments_;
   }
 
@@ -92,6 +92,12 @@ class Parser {
     Arguments arguments;
     arguments.help = std::move(text);
     return arguments;
+  }
+
+  [[noreturn]] void refuse_usage(std::string_view why) const {
+    const auto chosen = app_.get_subcommands();
+    refuse(fmt::format("{}; see `hoist {}--help`", why,
+                       chosen.empty() ? "" : chosen[0]->get_name() + ' '));
   }
 
   void add_devices() {

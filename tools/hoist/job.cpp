@@ -17,7 +17,15 @@ Job::Job(const Arguments& arguments, const Config& config)
       runtime(config),
       device(arguments.device ? runtime.device(*arguments.device) : runtime.best_device()),
       options{.dtype = arguments.dtype, .compute_time = arguments.compute_time} {
-  if (arguments.memory) device.set_budget(parse_size(*arguments.memory, device.info().total_bytes));
+  if (!arguments.memory) return;
+  const std::uint64_t wanted = parse_size(*arguments.memory, device.info().total_bytes);
+  device.set_budget(wanted);
+  if (const std::uint64_t granted = device.memory().budget_bytes; granted < wanted) {
+    write_warning(fmt::format(
+        "{}: --memory is {}, but {} limits the budget to {}", device.info().id, format_size(wanted),
+        granted < device.info().total_bytes ? "host.memory" : "the device's size",
+        format_size(granted)));
+  }
 }
 
 std::string label_of(const DeviceInfo& device) {
