@@ -37,7 +37,7 @@ void check_overlap(const File& file, const std::vector<Entry>& by_offset) {
 
 void check_contents(const File& file, std::uint64_t data_start, Contents& contents) {
   check_names(file, contents.entries);
-  std::ranges::stable_sort(contents.entries, {}, &Entry::offset);
+  std::ranges::sort(contents.entries, {}, &Entry::offset);
   check_overlap(file, contents.entries);
 
   std::uint64_t end = data_start;

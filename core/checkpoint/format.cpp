@@ -21,6 +21,11 @@ std::string_view skip_blanks(std::string_view text) {
   return text.substr(std::min(text.find_first_not_of(" \t\r\n\0"sv), text.size()));
 }
 
+bool is_ascii_text(std::string_view start) {
+  return std::ranges::all_of(start.substr(0, safetensors_length_bytes),
+                             [](char c) { return c >= '\t' && c <= '~'; });
+}
+
 /// What a file is, if people are known to mistake it for a checkpoint; otherwise empty.
 std::string_view diagnose(std::string_view start) {
   if (start.empty()) return "is empty; download or copy it again";
@@ -71,7 +76,8 @@ Format identify(const File& file) {
   const bool is_text = start.find("\0\0"sv) >= safetensors_length_bytes;
   if (is_text && skip_blanks(start).starts_with('{')) return Format::shard_index;
   // With half the signs of safetensors, its reader can best say what is wrong.
-  if (!has_length || length_fits || has_object) return Format::safetensors;
+  if (!has_length || length_fits || (has_object && !is_ascii_text(start)))
+    return Format::safetensors;
   refuse(file.path(),
          "is neither a safetensors file nor a shard index: it begins {}, which as the length of a "
          "header is {} bytes (the limit is {})",

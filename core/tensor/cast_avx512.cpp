@@ -3,6 +3,7 @@
 // g++ 12 mistakes the unused operands of its own intrinsics for an error (GCC bug 105593).
 #if !defined(__clang__) && __GNUC__ < 13
 #pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#pragma GCC diagnostic ignored "-Wuninitialized"
 #endif
 
 #include <immintrin.h>

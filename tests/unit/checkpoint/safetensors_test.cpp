@@ -188,6 +188,7 @@ TEST_F(Safetensors, AnotherKindOfFileIsCalledWhatItIs) {
   EXPECT_TRUE(refuses("GGUF\x03\0\0\0{\0\0\0\0\0\0\0"s, "is a GGUF file"));
   EXPECT_TRUE(refuses(std::string(5000, '\0'), "nothing but zeros"));
   EXPECT_TRUE(refuses(R"({"error":"Invalid username"})", "is JSON without a \"weight_map\""));
+  EXPECT_TRUE(refuses("```json\n{}", "is neither a safetensors file nor a shard index"));
   EXPECT_TRUE(refuses("Entry not found", "it begins \"Entry not found\""));
 }
 

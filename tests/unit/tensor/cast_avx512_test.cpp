@@ -1,8 +1,12 @@
 // The AVX-512 kernels' own source, compiled against an emulation of the instructions.
 #ifdef __x86_64__
 
-#define SIMDE_ENABLE_NATIVE_ALIASES
+#include <emmintrin.h>
 #include <gtest/gtest.h>
+
+#define SIMDE_ENABLE_NATIVE_ALIASES
+// SIMDe 0.7 would define this type a second time after Clang's own header.
+#define __m128bh simde_native_m128bh
 #include <simde/x86/avx512/add.h>
 #include <simde/x86/avx512/and.h>
 #include <simde/x86/avx512/cast.h>
