@@ -13,3 +13,7 @@ hoist_embed(hoist_conformance conform_ptx images/add.ptx)
 hoist_embed(hoist_conformance conform_hip images/add.hip)
 hoist_embed(hoist_conformance conform_opencl images/add.cl)
 hoist_embed_spirv(hoist_conformance conform_spirv images/add.cl)
+
+hoist_sources(sources program)
+add_executable(hoist-conform ${sources})
+target_link_libraries(hoist-conform PRIVATE hoist_conformance nlohmann_json::nlohmann_json)

@@ -34,7 +34,7 @@ std::string group_name(std::uint32_t id) {
 }
 
 /// Every table is its struct_size, and then pointers.
-void check_table(const void* table, std::size_t bytes, const std::string& name) {
+void check_hooks(const void* table, std::size_t bytes, const std::string& name) {
   require(*static_cast<const std::uint32_t*>(table) >= bytes, "growth",
           name + " is shorter than its first published size");
   for (std::size_t offset = sizeof(void*); offset < bytes; offset += sizeof(void*)) {
@@ -53,10 +53,19 @@ void check_plugin(const hoist_plugin* plugin) {
   hoist_plugin copy{};
   std::memcpy(&copy, plugin, std::min<std::size_t>(plugin->struct_size, sizeof copy));
   copy.device_group = [](hoist_device*, std::uint32_t) -> const void* { return nullptr; };
-  check_table(&copy, sizeof copy, "hoist_plugin");
+  check_hooks(&copy, sizeof copy, "hoist_plugin");
 }
 
 }  // namespace
+
+Result check_table(const hoist_plugin* plugin) {
+  try {
+    check_plugin(plugin);
+    return {};
+  } catch (const Result& result) {
+    return result;
+  }
+}
 
 void Stream::upload(hoist_place to, Bytes from) const {
   ask(plugin->copy_to_device, device, handle, to, from.data(), from.size())
@@ -102,7 +111,7 @@ Device::Device(Session& session, std::uint32_t index)
 const void* Device::group(std::uint32_t id) const {
   const void* table = plugin.device_group != nullptr ? plugin.device_group(handle, id) : nullptr;
   if (table != nullptr && id - 1 < group_forms.size()) {
-    check_table(table, group_forms.at(id - 1).bytes, group_name(id));
+    check_hooks(table, group_forms.at(id - 1).bytes, group_name(id));
   }
   return table;
 }

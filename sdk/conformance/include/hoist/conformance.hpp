@@ -46,6 +46,9 @@ std::span<const Case> cases();
 /// The entry point's table. Throws std::runtime_error with the loader's words.
 const hoist_plugin* load_plugin(const std::string& file);
 
+/// Whether the table's hooks can be called at all. Every case begins with this.
+Result check_table(const hoist_plugin* plugin);
+
 /// A host for this machine that offers the given options and drops what is logged.
 class Host {
  public:
