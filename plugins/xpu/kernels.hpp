@@ -1,0 +1,64 @@
+// SPIR-V modules: the application's, and the one that converts.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "hoist/plugin/groups.hpp"
+#include "xpu/context.hpp"
+
+namespace hoist::xpu {
+
+/// Dynamic shared memory goes to one more parameter, a `local` pointer after all the arguments.
+class Kernel final : public plugin::Kernel {
+ public:
+  Kernel(Gpu& gpu, ze_module_handle_t module, const char* name);
+
+  void launch(plugin::Stream& stream, const hoist_launch& launch) override;
+
+ private:
+  void check(const hoist_launch& launch) const;
+
+  Gpu& gpu_;
+  std::string name_;
+  Owned<ze_kernel_handle_t> handle_;
+  std::uint32_t parameter_count_ = 0;
+  std::mutex mutex_;  // guards the arguments, which the handle holds until the launch is appended
+};
+
+class Module final : public plugin::Module {
+ public:
+  /// `flat_addresses` has kernels use plain 64-bit pointers, which reach any byte of any block.
+  Module(Gpu& gpu, std::span<const std::byte> image, bool flat_addresses);
+
+  Kernel& find(const char* name) override;
+
+ private:
+  Gpu& gpu_;
+  Owned<ze_module_handle_t> handle_;
+  std::mutex mutex_;  // guards kernels_
+  std::map<std::string, Kernel> kernels_;
+};
+
+/// Builds convert.cl at its first use.
+class Converter {
+ public:
+  explicit Converter(Gpu& gpu) : gpu_(gpu) {}
+
+  Kernel& prepare(hoist_dtype to, hoist_dtype from);
+  void run(plugin::Stream& stream, const hoist_conversion& conversion);
+
+ private:
+  Gpu& gpu_;
+  std::mutex mutex_;  // guards the rest
+  std::optional<Module> module_;
+  std::optional<plugin::Error> refusal_;  // a build that failed would fail again, as slowly
+};
+
+}  // namespace hoist::xpu
