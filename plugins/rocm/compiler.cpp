@@ -9,10 +9,11 @@
 namespace hoist::rocm {
 namespace {
 
-/// HIP 5 has hiprtc inside the runtime, and HIP 7 only in a library of its own. We look for that
-/// beside the runtime first, because a PyTorch wheel brings both and the system may have others.
+/// HIP 5 has hiprtc inside the runtime, and later versions in a library of its own. We look for
+/// that beside the runtime first, because a PyTorch wheel brings both and the system may have
+/// others.
 plugin::Library find_hiprtc(const plugin::Library& runtime, int major_version) {
-  if (runtime.find<void*>("hiprtcCreateProgram") != nullptr) return runtime;
+  if (major_version == 5) return runtime;
   const std::string name = "libhiprtc.so." + std::to_string(major_version);
   Dl_info info{};
   const std::string path = dladdr(runtime.find<void*>("hipInit"), &info) != 0 ? info.dli_fname : "";

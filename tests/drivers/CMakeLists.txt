@@ -33,7 +33,7 @@ target_link_libraries(hoist-driver-tests PRIVATE driver_doubles driver_engine ho
 target_compile_definitions(hoist-driver-tests PRIVATE
   PLUGIN_FOLDER="${HOIST_PLUGIN_OUTPUT_DIRECTORY}")
 
-foreach(vendor cuda hip level_zero)
+foreach(vendor cudalike cuda hip level_zero)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${vendor}/CMakeLists.txt)
     add_subdirectory(${vendor})
   endif()

@@ -1,0 +1,3 @@
+#include "engine/settings.hpp"
+
+hoist::drivers::Profile hoist::drivers::profile() { return {"HIPRTC_DOUBLE", {}}; }
