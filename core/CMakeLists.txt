@@ -1,17 +1,22 @@
+# The casts depend on nothing else, so that plugins which run on the host can link them too.
+hoist_sources(sources tensor)
+add_library(hoist_tensor STATIC ${sources})
+target_include_directories(hoist_tensor PUBLIC include PRIVATE .)
+
 # The objects are a target of their own so that unit tests can reach what libhoist hides.
-hoist_sources(sources base tensor config policy checkpoint backend memory schedule transfer
+hoist_sources(sources base config policy checkpoint backend memory schedule transfer
                       residency runtime)
 add_library(hoist_objects OBJECT ${sources})
 include(config/defaults.cmake)
 target_include_directories(hoist_objects PUBLIC include .)
 target_compile_definitions(hoist_objects PRIVATE BOOST_DLL_USE_STD_FS)
 target_link_libraries(hoist_objects
-  PUBLIC hoist::plugin fmt::fmt Boost::headers Threads::Threads
+  PUBLIC hoist_tensor hoist::plugin fmt::fmt Boost::headers Threads::Threads
   PRIVATE spdlog::spdlog nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus ${CMAKE_DL_LIBS})
 
 add_library(hoist SHARED)
 add_library(hoist::hoist ALIAS hoist)
 target_include_directories(hoist PUBLIC include)
-target_link_libraries(hoist PRIVATE hoist_objects)
+target_link_libraries(hoist PRIVATE hoist_objects $<TARGET_OBJECTS:hoist_tensor>)
 target_link_options(hoist PRIVATE LINKER:--no-undefined)
 set_target_properties(hoist PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})

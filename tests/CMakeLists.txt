@@ -8,6 +8,7 @@ function(hoist_add_test name)
   target_link_libraries(${name} PRIVATE GTest::gmock GTest::gtest_main)
   # Optimising test bodies costs more time than it saves.
   target_compile_options(${name} PRIVATE -O0)
+  target_compile_definitions(${name} PRIVATE PLUGIN_FOLDER="${HOIST_PLUGIN_OUTPUT_DIRECTORY}")
   add_dependencies(${name} plugins)
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
   set_tests_properties(${name} PROPERTIES TIMEOUT 900)

@@ -79,13 +79,20 @@ void Stream::follow(const Fence& fence) {
         fence.tick);
 }
 
-void Stream::retain(std::vector<std::shared_ptr<const void>> objects) {
-  const std::uint64_t tick = mark();
+std::uint64_t Stream::retain(std::vector<std::shared_ptr<const void>> objects) {
+  std::uint64_t tick = 0;
+  try {
+    tick = mark();
+  } catch (...) {
+    drain();
+    throw;
+  }
   {
     const std::lock_guard lock(mutex_);
     retained_.push_back({tick, std::move(objects)});
   }
   wait_for(tick, {});
+  return tick;
 }
 
 void Stream::release_until(std::uint64_t tick) {

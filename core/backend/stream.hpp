@@ -50,8 +50,8 @@ class Stream {
   }
   void run(std::function<void()> function);
   void follow(const Fence& fence);
-  /// Keeps objects alive until all that is queued now has finished.
-  void retain(std::vector<std::shared_ptr<const void>> objects);
+  /// Keeps objects alive until all that is queued now has finished, and returns that tick.
+  std::uint64_t retain(std::vector<std::shared_ptr<const void>> objects);
 
   std::uint64_t mark();
   /// Returns a reached tick, at least this one. Throws if the stream failed first.

@@ -14,6 +14,7 @@ struct Access {
   static const auto& memory(const auto& buffer) { return buffer.memory_; }
   static auto offset(const auto& buffer) { return buffer.offset_; }
   static const auto& stream(const auto& handle) { return handle.stream_; }
+  static const auto& kernel(const auto& handle) { return handle.kernel_; }
   static const auto& node(const auto& operation) { return operation.node_; }
   static const auto& state(const auto& device) { return device.state_; }
 };

@@ -92,7 +92,8 @@ void Model::extend(Hold& hold, const StreamPtr& stream) {
 void Model::end_lease(Hold& hold) {
   const Lock lock(mutex_);
   hold.lessee_ = {};
-  changed_.notify_all();
+  ++leases_outlived_;
+  announce_change();
 }
 
 void Model::release(Hold& hold) noexcept {
@@ -110,7 +111,7 @@ void Model::release(Hold& hold) noexcept {
   placement.readers.insert(placement.readers.end(), readers.begin(), readers.end());
   --placement.holds;
   std::erase(holds_, &hold);
-  changed_.notify_all();
+  announce_change();
   prefetch();
 }
 
@@ -145,7 +146,7 @@ void Model::prefetch() try {
 PlacementPtr Model::obtain(Lock& lock, std::size_t group) {
   if (const PlacementPtr& found = store_.find(group); found && found->load) return found;
   ++stats_.misses;
-  for (bool drained = false;;) {
+  for (std::optional<std::uint64_t> drained_at;;) {
     if (PlacementPtr placement = store_.find(group)) return placement;
     if (PlacementPtr placement = store_.fetch(group)) {
       ahead_ = step_;  // it may have taken the place of what was prefetched
@@ -157,7 +158,7 @@ PlacementPtr Model::obtain(Lock& lock, std::size_t group) {
       waiting_.push_back(std::this_thread::get_id());
       changed_.wait(lock);
       std::erase(waiting_, std::this_thread::get_id());
-    } else if (!std::exchange(drained, true)) {
+    } else if (std::exchange(drained_at, leases_outlived_) != leases_outlived_) {
       drain_queued_work(lock);
     } else {
       refuse(group);
@@ -173,6 +174,12 @@ void Model::evict(Lock& lock, const PlacementPtr& victim) {
   lock.lock();
   --evictions_;
   store_.freed(victim->group);
+  announce_change();
+}
+
+// Whoever is waiting will look again, and until then does not count as stuck.
+void Model::announce_change() {
+  waiting_.clear();
   changed_.notify_all();
 }
 

@@ -69,6 +69,7 @@ class Model : public std::enable_shared_from_this<Model> {
   void prefetch();
   PlacementPtr obtain(Lock& lock, std::size_t group);
   void evict(Lock& lock, const PlacementPtr& victim);
+  void announce_change();
   [[nodiscard]] bool others_can_release() const;
   void drain_queued_work(Lock& lock);
   [[noreturn]] void refuse(std::size_t group) const;
@@ -83,6 +84,7 @@ class Model : public std::enable_shared_from_this<Model> {
   std::vector<const Hold*> holds_;
   std::vector<std::thread::id> waiting_;
   unsigned evictions_ = 0;
+  std::uint64_t leases_outlived_ = 0;  // by their weights
   // Steps count through the order, pass after pass.
   std::uint64_t step_ = 0;   // the next that the application should take
   std::uint64_t ahead_ = 0;  // the next to prefetch

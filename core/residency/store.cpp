@@ -133,7 +133,8 @@ Operation Store::retire(const std::vector<PlacementPtr>& placements) const {
   std::vector<Operation> after;
   std::vector<Buffer> memory;
   for (const PlacementPtr& placement : placements) {
-    if (placement->load) placement->load->cancel();
+    // A load into the ring stands for the earlier tenants too, so it has to run its course.
+    if (placement->load && !placement->in_ring) placement->load->cancel();
     wait_for_users(after, *placement);
     for (Buffer& part : std::exchange(placement->parts, {})) memory.push_back(std::move(part));
   }

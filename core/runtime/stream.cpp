@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "backend/stream.hpp"
+#include "backend/timestamp.hpp"
 #include "base/fail.hpp"
 
 namespace hoist {
@@ -27,6 +28,16 @@ void Stream::occupy(Seconds duration) const {
     synchronize();
     std::this_thread::sleep_for(nanoseconds);
   }
+}
+
+Timestamp Stream::timestamp() const { return Timestamp(backend::Timestamp::record(stream_)); }
+
+Seconds Timestamp::since(const Timestamp& earlier) const {
+  if (&earlier.timestamp_->device() != &timestamp_->device()) {
+    fail(ErrorCode::invalid_argument, "{} and {} have different clocks",
+         earlier.timestamp_->device().id(), timestamp_->device().id());
+  }
+  return timestamp_->since(*earlier.timestamp_);
 }
 
 void Stream::synchronize() const { stream_->synchronize(); }

@@ -31,31 +31,28 @@ std::exception_ptr unlocked(std::unique_lock<std::mutex>& lock, const Body& body
 
 /// Acts on what the graph has concluded. May unlock for a while.
 void Scheduler::publish(Lock& lock) {
-  for (NodePtr& node : graph_.ready) {
-    ReadyQueue& queue = *node->queue;
-    queue.push(std::move(node));
-    if (&queue == &host_queue_) {
-      wake_host();
-    } else {
-      wake_emptiest(static_cast<DeviceQueue&>(queue));
-    }
-  }
-  graph_.ready.clear();
-  if (std::exchange(graph_.any_issued, false) && waiters_ > 0) progressed_.notify_all();
-  if (graph_.ended.empty()) return;
+  while (true) {
+    for (NodePtr& node : graph_.ready) enqueue(std::move(node));
+    graph_.ready.clear();
+    if (std::exchange(graph_.progressed, false) && waiters_ > 0) progressed_.notify_all();
+    if (graph_.concluded.empty()) return;
 
-  std::vector<NodePtr> ended = std::exchange(graph_.ended, {});
-  lock.unlock();
-  for (const NodePtr& node : ended) {
-    node->work = nullptr;
-    node->fences.clear();
-    node->settled = true;
+    const std::vector<NodePtr> concluded = std::exchange(graph_.concluded, {});
+    lock.unlock();
+    for (const NodePtr& node : concluded) node->work = nullptr;
+    lock.lock();
+    for (const NodePtr& node : concluded) graph_.disposed(node);
   }
-  const std::size_t count = ended.size();
-  ended.clear();
-  lock.lock();
-  unsettled_ -= count;
-  if (waiters_ > 0) progressed_.notify_all();
+}
+
+void Scheduler::enqueue(NodePtr node) {
+  ReadyQueue& queue = *node->queue;
+  queue.push(std::move(node));
+  if (&queue == &host_queue_) {
+    wake_host();
+  } else {
+    wake_emptiest(static_cast<DeviceQueue&>(queue));
+  }
 }
 
 void Scheduler::wake_host() {
@@ -77,7 +74,7 @@ void Scheduler::wake_emptiest(const DeviceQueue& queue) {
 
 /// Whether an operation just taken from a queue is still to be run.
 bool Scheduler::start(const NodePtr& node) {
-  if (node->has_ended()) return false;  // cancelled while it was queued
+  if (node->concluded) return false;  // cancelled while it was queued
   node->state = OperationState::running;
   Graph::set_error(*node, stopped_, true);
   if (!node->error) return true;

@@ -69,7 +69,12 @@ void Graph::finished(const NodePtr& node) {
 }
 
 void Graph::cancel(const NodePtr& node) {
-  end(node);
+  conclude(node);
+  settle();
+}
+
+void Graph::disposed(const NodePtr& node) {
+  end(*node);
   settle();
 }
 
@@ -83,32 +88,43 @@ void Graph::release(const NodePtr& node) {
 
 void Graph::announce_issue(Node& node) {
   node.state = OperationState::issued;
-  any_issued = true;
+  progressed = true;
   for (Node::Edge& edge : node.dependents) {
-    if (edge.met || edge.dependent->has_ended() || !can_follow(*edge.dependent, node)) continue;
+    if (edge.met || edge.dependent->concluded || !can_follow(*edge.dependent, node)) continue;
     edge.met = true;
     merge_fences(*edge.dependent, node);
     meet(edge.dependent);
   }
 }
 
-void Graph::end(const NodePtr& node) {
-  node->state = !node->error      ? OperationState::done
-                : node->cancelled ? OperationState::cancelled
-                                  : OperationState::failed;
-  for (const Node::Edge& edge : std::exchange(node->dependents, {})) {
-    if (edge.dependent->has_ended()) continue;
-    set_error(*edge.dependent, node->error, node->cancelled);
+void Graph::conclude(NodePtr node) {
+  node->concluded = true;
+  if (node->work) {
+    concluded.push_back(std::move(node));
+  } else {
+    end(*node);
+  }
+}
+
+void Graph::end(Node& node) {
+  node.fences.clear();
+  node.state = !node.error      ? OperationState::done
+               : node.cancelled ? OperationState::cancelled
+                                : OperationState::failed;
+  ++ended;
+  progressed = true;
+  for (const Node::Edge& edge : std::exchange(node.dependents, {})) {
+    if (edge.dependent->concluded) continue;
+    set_error(*edge.dependent, node.error, node.cancelled);
     if (!edge.met) meet(edge.dependent);
     release(edge.dependent);
   }
-  ended.push_back(node);
 }
 
 void Graph::settle() {
   while (!all_met_.empty() || !all_ended_.empty()) {
     if (all_met_.empty()) {
-      end(take_last(all_ended_));
+      conclude(take_last(all_ended_));
       continue;
     }
     NodePtr node = take_last(all_met_);

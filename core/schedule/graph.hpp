@@ -23,22 +23,26 @@ class Graph {
   void issued(const NodePtr& node, backend::Fence fence);
   /// Its own work has finished, or has been skipped.
   void finished(const NodePtr& node);
-  /// Ends it now. It must not have started.
+  /// Concludes it now. It must not have started.
   void cancel(const NodePtr& node);
+  /// The work of one of `concluded` has been destroyed.
+  void disposed(const NodePtr& node);
 
   /// The first error stands.
   static void set_error(Node& node, const std::exception_ptr& error, bool cancelled = false);
 
   // What followed, for the scheduler to take.
   std::vector<NodePtr> ready;
-  std::vector<NodePtr> ended;
-  bool any_issued = false;
+  std::vector<NodePtr> concluded;
+  bool progressed = false;  ///< something was issued or has ended
+  std::uint64_t ended = 0;
 
  private:
   void meet(const NodePtr& node);
   void release(const NodePtr& node);
   void announce_issue(Node& node);
-  void end(const NodePtr& node);
+  void conclude(NodePtr node);
+  void end(Node& node);
   void settle();
 
   // Worklists instead of recursion: chains may be millions long.

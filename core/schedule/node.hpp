@@ -23,7 +23,8 @@ struct Site {
   unsigned index;  ///< among its device's streams of that purpose
 };
 
-/// An operation as the scheduler sees it. All but `settled` is guarded by the scheduler's mutex.
+/// An operation as the scheduler sees it. Guarded by the scheduler's mutex, except that `state` may
+/// be read without it, and so may `error` once it has ended.
 struct Node {
   struct Edge {
     NodePtr dependent;
@@ -34,13 +35,13 @@ struct Node {
   std::uint64_t id = 0;
   std::uint64_t turn = 0;  ///< its place among equal priorities; a part has that of its whole
   std::uint8_t priority = 0;
-  OperationState state = OperationState::waiting;
-  /// Set once it has ended and its work has been destroyed. Waiters go by this.
-  std::atomic<bool> settled{false};
+  std::atomic<OperationState> state{OperationState::waiting};
+  /// Its outcome is fixed, and it ends as soon as its work has been destroyed.
+  bool concluded = false;
 
   /// Null for a barrier, which has nothing to run.
   ReadyQueue* queue = nullptr;
-  /// Given null on the host. Kept until the end, so what it captures outlives the device's work.
+  /// Given null on the host. What it captures outlives what it queues, and is gone by the end.
   std::function<void(const Site*)> work;
   /// A dependency in the same domain is met once it is issued; any other, once it has ended.
   backend::Domain domain;

@@ -6,7 +6,7 @@ namespace hoist {
 
 std::uint64_t Operation::id() const noexcept { return node_->id; }
 
-OperationState Operation::state() const { return node_->scheduler->state(*node_); }
+OperationState Operation::state() const { return node_->state; }
 
 void Operation::wait() const {
   node_->scheduler->await(*node_);

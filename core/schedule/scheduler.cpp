@@ -43,7 +43,6 @@ Operation Scheduler::admit(Lock& lock, NodePtr node, std::span<const Operation> 
   }
   node->id = ++last_id_;
   node->turn = whole != nullptr ? whole->node_->turn : node->id;
-  ++unsettled_;
   Graph::set_error(*node, stopped_, true);
   for (const Operation& dependency : after) graph_.depend(node, *Access::node(dependency));
   if (whole != nullptr) graph_.depend(whole->node_, *node);
@@ -111,7 +110,6 @@ Operation Scheduler::record(const std::shared_ptr<backend::Stream>& stream) {
   node->state = OperationState::running;
   Lock lock(mutex_);
   node->id = ++last_id_;
-  ++unsettled_;
   if (shut_down_) {
     lock.unlock();
     stream->drain();
@@ -147,38 +145,33 @@ bool Scheduler::block(Lock& lock, std::optional<Seconds> timeout,
 }
 
 bool Scheduler::await(Node& node, std::optional<Seconds> timeout) {
-  if (node.settled) return true;
+  if (node.has_ended()) return true;
   Lock lock(mutex_);
-  return block(lock, timeout, [&] { return node.settled.load(); });
+  return block(lock, timeout, [&] { return node.has_ended(); });
 }
 
 void Scheduler::order(backend::Stream& stream, Node& node) {
   std::vector<backend::Fence> fences;
-  if (!node.settled) {
+  if (!node.has_ended()) {
     const bool shares = node.domain == stream.device().description().stream_domain;
     const auto can_follow = [&] {
       return shares && node.state == OperationState::issued && !node.error;
     };
     Lock lock(mutex_);
-    block(lock, std::nullopt, [&] { return node.settled || can_follow(); });
+    block(lock, std::nullopt, [&] { return node.has_ended() || can_follow(); });
     if (can_follow()) fences = node.fences;
   }
-  if (node.settled && node.error) std::rethrow_exception(node.error);
+  if (node.has_ended() && node.error) std::rethrow_exception(node.error);
   for (const backend::Fence& fence : fences) stream.follow(fence);
 }
 
 bool Scheduler::cancel(const NodePtr& node) {
   Lock lock(mutex_);
-  if (node->state > OperationState::ready) return false;
+  if (node->concluded || node->state > OperationState::ready) return false;
   Graph::set_error(*node, cancellation(fmt::format("operation {} was cancelled", node->id)), true);
   graph_.cancel(node);
   publish(lock);
   return true;
-}
-
-OperationState Scheduler::state(const Node& node) {
-  const Lock lock(mutex_);
-  return node.state;
 }
 
 void Scheduler::stop() {
@@ -189,7 +182,7 @@ void Scheduler::stop() {
 void Scheduler::shut_down() {
   stop();
   Lock lock(mutex_);
-  block(lock, std::nullopt, [&] { return unsettled_ == 0; });
+  block(lock, std::nullopt, [&] { return graph_.ended == last_id_; });
   shut_down_ = true;
   lock.unlock();
   workers_.join();

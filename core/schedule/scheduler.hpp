@@ -53,7 +53,6 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
   /// False if the time passed first.
   bool await(Node& node, std::optional<Seconds> timeout = std::nullopt);
   bool cancel(const NodePtr& node);
-  OperationState state(const Node& node);
 
   /// From now on, what has not started is cancelled.
   void stop();
@@ -78,6 +77,7 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
 
   // dispatch.cpp: running them.
   void publish(Lock& lock);
+  void enqueue(NodePtr node);
   void wake_host();
   void wake(Lane& lane);
   void wake_emptiest(const DeviceQueue& queue);
@@ -98,7 +98,6 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
   Queues queues_;
   std::map<const backend::Stream*, Watch> watches_;
   std::uint64_t last_id_ = 0;
-  std::uint64_t unsettled_ = 0;
   unsigned host_runners_ = 0;
   unsigned waiters_ = 0;
   std::exception_ptr stopped_;  // the error for what is cancelled by stopping

@@ -99,7 +99,7 @@ Operation Engine::copy(End from, End to, std::uint64_t bytes, Kept kept,
 
   const std::lock_guard lock(mutex_);
   if (copies_.size() == copies_.capacity()) {
-    std::erase_if(copies_, [](const Operation& old) { return Access::node(old)->settled.load(); });
+    std::erase_if(copies_, [](const Operation& old) { return Access::node(old)->has_ended(); });
     copies_.reserve(2 * copies_.size());
   }
   copies_.push_back(copy);

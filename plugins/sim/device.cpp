@@ -3,6 +3,7 @@
 #include <string>
 #include <utility>
 
+#include "hoist/cast.hpp"
 #include "stream.hpp"
 
 namespace hoist::sim {
@@ -12,6 +13,18 @@ struct Timestamp final : plugin::Timestamp {
   explicit Timestamp(std::shared_ptr<const Clock::time_point> when) : time(std::move(when)) {}
   std::shared_ptr<const Clock::time_point> time;
 };
+
+DType dtype_of(hoist_dtype dtype) {
+  switch (dtype) {
+    case HOIST_DTYPE_F32: return DType::f32;
+    case HOIST_DTYPE_F16: return DType::f16;
+    case HOIST_DTYPE_BF16: return DType::bf16;
+    case HOIST_DTYPE_F8_E4M3FN: return DType::f8_e4m3fn;
+    case HOIST_DTYPE_F8_E5M2: return DType::f8_e5m2;
+    default:
+      throw plugin::Error(HOIST_UNSUPPORTED, "it does not convert dtype " + std::to_string(dtype));
+  }
+}
 
 Stream& ours(plugin::Stream& stream) { return static_cast<Stream&>(stream); }
 
@@ -34,6 +47,7 @@ void Device::describe(const Options& options, hoist_device_info& info) {
 }
 
 bool Device::offers(std::uint32_t group) const noexcept {
+  if (group == HOIST_GROUP_CONVERT) return hardware_.options.convert;
   return group != HOIST_GROUP_PEER || hardware_.options.peer != PeerMode::off;
 }
 
@@ -82,6 +96,24 @@ std::unique_ptr<plugin::Timestamp> Device::record_timestamp(plugin::Stream& stre
 
 std::chrono::nanoseconds Device::elapsed(plugin::Timestamp& from, plugin::Timestamp& to) {
   return *static_cast<Timestamp&>(to).time - *static_cast<Timestamp&>(from).time;
+}
+
+void Device::prepare_conversion(hoist_dtype to, hoist_dtype from) {
+  hardware_.throw_if_lost();
+  dtype_of(to);
+  dtype_of(from);
+}
+
+void Device::convert(plugin::Stream& stream, const hoist_conversion& conversion) {
+  hardware_.enter("convert");
+  const DType to = dtype_of(conversion.to_dtype);
+  const DType from = dtype_of(conversion.from_dtype);
+  const std::uint64_t bytes = conversion.count * (bits_of(to) / 8);
+  std::byte* target = Heap::checked(conversion.to, bytes);
+  const std::byte* source = Heap::checked(conversion.from, conversion.count * (bits_of(from) / 8));
+  ours(stream).write(hardware_.internal, target, bytes, [=] {
+    cast(source, from, target, to, conversion.count, {.scale = conversion.scale, .threads = 1});
+  });
 }
 
 void Device::call(plugin::Stream& stream, Function function, void* argument) {

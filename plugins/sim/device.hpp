@@ -17,6 +17,7 @@ class Device final : public plugin::Device,
                      public plugin::Cache,
                      public plugin::Peer,
                      public plugin::Timing,
+                     public plugin::Convert,
                      public plugin::HostCall,
                      public plugin::Occupy {
  public:
@@ -40,6 +41,8 @@ class Device final : public plugin::Device,
                       hoist_place from, std::uint64_t bytes) override;
   std::unique_ptr<plugin::Timestamp> record_timestamp(plugin::Stream& stream) override;
   std::chrono::nanoseconds elapsed(plugin::Timestamp& from, plugin::Timestamp& to) override;
+  void prepare_conversion(hoist_dtype to, hoist_dtype from) override;
+  void convert(plugin::Stream& stream, const hoist_conversion& conversion) override;
   void call(plugin::Stream& stream, Function function, void* argument) override;
   void occupy(plugin::Stream& stream, std::chrono::nanoseconds duration) override;
 

@@ -65,10 +65,11 @@ Options::Options(const plugin::Host& host)
       seed(host.integer("seed", 0)),
       copy(host.flag("copy", true)),
       poison(host.flag("poison", true) && copy),
+      convert(host.flag("convert", true)),
       peer(peer_mode(host)),
       fail_status(failure(host)) {
   host.allow_options({"devices", "memory", "max_allocation", "bandwidth", "latency", "jitter",
-                      "seed", "copy", "poison", "peer", "fail_at", "fail_with"});
+                      "seed", "copy", "poison", "convert", "peer", "fail_at", "fail_with"});
   if (bandwidth < 1e3 || bandwidth > 1e15) {
     plugin::Host::refuse("bandwidth", "must be from 1 KB/s to 1000 TB/s");
   }

@@ -23,6 +23,7 @@ struct Options {
   std::uint64_t seed;
   bool copy;  ///< if not, copies take their time but move nothing
   bool poison;
+  bool convert;  ///< whether the device converts between dtypes itself
   PeerMode peer;
 
   std::string fail_hook;  ///< empty if nothing is to fail

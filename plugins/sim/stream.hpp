@@ -33,6 +33,8 @@ class Stream final : public plugin::Stream {
   void copy_on_device(hoist_place to, hoist_place from, std::uint64_t bytes) override;
   void copy_from_peer(hoist_place to, hoist_place from, std::uint64_t bytes);
 
+  /// Queues work that fills `bytes` bytes at `to` and takes the time that `link` needs for them.
+  void write(Link& link, void* to, std::uint64_t bytes, std::function<void()> fill);
   void call(plugin::HostCall::Function function, void* argument);
   void occupy(std::chrono::nanoseconds duration);
   /// The result is set when the stream gets there.
@@ -45,8 +47,6 @@ class Stream final : public plugin::Stream {
     std::array<std::pair<std::uint64_t, Clock::time_point>, 1024> ticks{};
   };
 
-  /// Queues work that fills `bytes` bytes at `to` and takes the time that `link` needs for them.
-  void write(Link& link, void* to, std::uint64_t bytes, std::function<void()> fill);
   void copy(Link& link, void* to, const void* from, std::uint64_t bytes);
   void block_unless_pinned(const void* host, std::uint64_t bytes);
   Clock::time_point start_of(Clock::time_point queued);

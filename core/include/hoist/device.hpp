@@ -1,11 +1,14 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 
 #include "hoist/buffer.hpp"
 #include "hoist/device_info.hpp"
 #include "hoist/export.hpp"
+#include "hoist/kernel.hpp"
 #include "hoist/stream.hpp"
 
 namespace hoist {
@@ -27,12 +30,24 @@ class HOIST_API Device {
   void set_budget(std::uint64_t bytes) const;
   /// Throws ErrorCode::out_of_memory, with the figures, if the budget or the driver has no room.
   [[nodiscard]] Buffer allocate(std::uint64_t bytes) const;
+  /// The same, but the host too may use its address while no queued work does
+  /// (Capabilities::unified_memory).
+  [[nodiscard]] Buffer allocate_unified(std::uint64_t bytes) const;
   /// Returns to the system the freed memory that the plugin and its driver hold back.
   void empty_cache() const;
 
   /// The device's compute stream.
   [[nodiscard]] Stream stream() const;
   [[nodiscard]] Stream create_stream() const;
+
+  /// These wrap the application's own objects, which stay its own (Capabilities::import). A buffer
+  /// counts in no budget. A stream must outlive the runtime and its handles; a null one is the
+  /// vendor's default stream.
+  [[nodiscard]] Buffer import_buffer(Native memory, std::uint64_t bytes) const;
+  [[nodiscard]] Stream import_stream(Native stream) const;
+
+  /// Throws ErrorCode::invalid_argument, in the compiler's words, if the image does not build.
+  [[nodiscard]] Module load_module(ImageFormat format, std::span<const std::byte> image) const;
 
  private:
   friend struct Access;

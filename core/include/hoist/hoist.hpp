@@ -9,6 +9,7 @@
 #include "hoist/device_info.hpp"
 #include "hoist/dtype.hpp"
 #include "hoist/error.hpp"
+#include "hoist/kernel.hpp"
 #include "hoist/model.hpp"
 #include "hoist/operation.hpp"
 #include "hoist/plan.hpp"

@@ -2,16 +2,32 @@
 
 #include <functional>
 #include <memory>
+#include <vector>
 
 #include "hoist/device_info.hpp"
 #include "hoist/export.hpp"
+#include "hoist/kernel.hpp"
 #include "hoist/units.hpp"
 
 namespace hoist {
 
 namespace backend {
 class Stream;
-}
+class Timestamp;
+}  // namespace backend
+
+/// The moment at which a stream reached some point, by the device's own clock.
+class HOIST_API Timestamp {
+ public:
+  /// Waits until both have been reached. They must be of one device.
+  [[nodiscard]] Seconds since(const Timestamp& earlier) const;
+
+ private:
+  friend class Stream;
+  explicit Timestamp(std::shared_ptr<const backend::Timestamp> timestamp) noexcept
+      : timestamp_(std::move(timestamp)) {}
+  std::shared_ptr<const backend::Timestamp> timestamp_;
+};
 
 /// A queue of work that a device runs in order, while the host goes on. Copies name the same
 /// stream, and any thread may use it.
@@ -24,9 +40,16 @@ class HOIST_API Stream {
   /// out of the next `synchronize`.
   void run(std::function<void()> kernel) const;
 
+  /// Queues a kernel of a module (Capabilities::kernels).
+  void launch(const Kernel& kernel, const LaunchShape& shape,
+              const std::vector<Argument>& arguments) const;
+
   /// Keeps the stream busy, standing in for a kernel. Without Capabilities::occupy, the calling
   /// thread waits for the stream and then sleeps instead.
   void occupy(Seconds duration) const;
+
+  /// Notes when the stream gets this far (Capabilities::timing).
+  [[nodiscard]] Timestamp timestamp() const;
 
   /// Waits for all that has been queued.
   void synchronize() const;

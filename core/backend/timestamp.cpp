@@ -1,0 +1,27 @@
+#include "backend/timestamp.hpp"
+
+namespace hoist::backend {
+
+std::shared_ptr<const Timestamp> Timestamp::record(const std::shared_ptr<Stream>& stream) {
+  auto timestamp = std::make_shared<Timestamp>();
+  const auto device = stream->device().shared_from_this();
+  hoist_timestamp* handle = nullptr;
+  stream->queue("record a timestamp", device->groups().timing.timestamp_record, &handle);
+  timestamp->handle_.reset(handle, [device](hoist_timestamp* done) {
+    device->groups().timing.timestamp_free(device->handle(), done);
+  });
+  timestamp->stream_ = stream;
+  timestamp->tick_ = stream->retain({timestamp->handle_});
+  return timestamp;
+}
+
+std::chrono::nanoseconds Timestamp::since(const Timestamp& earlier) const {
+  earlier.stream_->wait(earlier.tick_);
+  stream_->wait(tick_);
+  std::uint64_t nanoseconds = 0;
+  device().call("read timestamps", device().groups().timing.timestamp_elapsed,
+                earlier.handle_.get(), handle_.get(), &nanoseconds);
+  return std::chrono::nanoseconds(nanoseconds);
+}
+
+}  // namespace hoist::backend

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <memory>
+
+#include "backend/stream.hpp"
+
+namespace hoist::backend {
+
+class Timestamp {
+ public:
+  static std::shared_ptr<const Timestamp> record(const std::shared_ptr<Stream>& stream);
+
+  [[nodiscard]] const Device& device() const noexcept { return stream_->device(); }
+  /// Waits until both have been reached.
+  [[nodiscard]] std::chrono::nanoseconds since(const Timestamp& earlier) const;
+
+ private:
+  std::shared_ptr<Stream> stream_;
+  std::shared_ptr<hoist_timestamp> handle_;
+  std::uint64_t tick_ = 0;
+};
+
+}  // namespace hoist::backend

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstring>
+#include <string>
+#include <vector>
+
+#include "support/rig.hpp"
+#include "support/safetensors_file.hpp"
+
+namespace hoist::testing_support {
+
+/// A checkpoint of random bytes. Layer N has the tensors "h.N.a" and "h.N.b", of equal size.
+class LayeredModel {
+ public:
+  explicit LayeredModel(const std::vector<std::size_t>& layer_bytes) {
+    for (std::size_t layer = 0; layer < layer_bytes.size(); ++layer) {
+      for (const char* leaf : {".a", ".b"}) {
+        const std::size_t bytes = layer_bytes[layer] / 2;
+        tensors_.push_back({"h." + std::to_string(layer) + leaf,
+                            "U8",
+                            {bytes},
+                            random_bytes(bytes, static_cast<unsigned>(tensors_.size()))});
+      }
+    }
+    write_safetensors(path(), tensors_);
+  }
+  LayeredModel(std::size_t layers, std::size_t bytes)
+      : LayeredModel(std::vector<std::size_t>(layers, bytes)) {}
+
+  [[nodiscard]] std::filesystem::path path() const { return folder_.path() / "model.safetensors"; }
+  [[nodiscard]] Checkpoint open() const { return Checkpoint::open(path()); }
+  [[nodiscard]] std::size_t layers() const { return tensors_.size() / 2; }
+  [[nodiscard]] const Bytes& a(std::size_t layer) const { return tensors_[2 * layer].data; }
+  [[nodiscard]] const Bytes& b(std::size_t layer) const { return tensors_[2 * layer + 1].data; }
+
+  /// Queues a kernel that fails the test unless it finds this layer in the lease's memory.
+  void check_on(const Stream& stream, const Lease& lease, std::size_t layer) const {
+    stream.run([this, layer, first = lease["a"].data<void>(), second = lease["b"].data<void>()] {
+      EXPECT_TRUE(std::memcmp(first, a(layer).data(), a(layer).size()) == 0 &&
+                  std::memcmp(second, b(layer).data(), b(layer).size()) == 0)
+          << "wrong bytes in layer " << layer;
+    });
+  }
+
+ private:
+  TempDir folder_;
+  std::vector<StoredTensor> tensors_;
+};
+
+}  // namespace hoist::testing_support

@@ -1,0 +1,127 @@
+#include <cstring>
+#include <optional>
+
+#include "support/rig.hpp"
+#include "transfer/route.hpp"
+
+namespace hoist::testing_support {
+namespace {
+
+using transfer::Space;
+using transfer::Strategy;
+
+TEST(Route, DependsOnWhatTheEndsShare) {
+  backend::Description cpu;
+  cpu.info.host_addressable = true;
+  const backend::Description card{};
+  const backend::Description twin{};
+  backend::Description foreign;
+  foreign.pin_domain.number = 1;
+  const auto on = [](const backend::Description& device) {
+    return Space{Space::Kind::device, &device};
+  };
+  const Space file{Space::Kind::file};
+
+  EXPECT_EQ(choose_route(file, on(cpu), false).strategy, Strategy::direct);
+  EXPECT_EQ(choose_route(file, on(card), false).strategy, Strategy::staged);
+  EXPECT_EQ(choose_route(on(card), on(cpu), false).strategy, Strategy::staged);
+  EXPECT_EQ(choose_route(on(card), on(card), false).strategy, Strategy::direct);
+  EXPECT_EQ(choose_route(on(card), on(twin), true).strategy, Strategy::peer);
+  EXPECT_FALSE(choose_route(on(card), on(twin), false).recopies);
+  EXPECT_TRUE(choose_route(on(card), on(foreign), false).recopies);
+}
+
+TEST(Transfer, EveryRouteDeliversOddSizesAtOddOffsets) {
+  for (const char* setting : {"backends.sim.peer=off", "backends.sim.peer=on", "host.pinned=0",
+                              "transfers.staging_chunks=1", "devices.sim.streams=1"}) {
+    const Runtime runtime = make_runtime(
+        {"backends.sim.devices=2", "backends.sim.jitter=50us", "transfers.chunk=4KiB", setting});
+    for (const std::size_t bytes : {0, 1, 4096, 50'001}) {
+      const Bytes sent = random_bytes(bytes, 1);
+      Buffer here = runtime.device("sim:0").allocate(bytes + 3).slice(3, bytes);
+      Operation last = runtime.copy(sent, here);
+      for (const char* id : {"sim:0", "sim:1", "cpu", "cpu", "sim:1"}) {
+        const Buffer next = runtime.device(id).allocate(bytes + 5).slice(5, bytes);
+        last = runtime.copy(here, next, {.after = {last}});
+        here = next;
+      }
+      EXPECT_EQ(read_back(runtime, here, {.after = {last}}), sent) << setting << ", " << bytes;
+    }
+  }
+}
+
+TEST(Transfer, ReadsItsSourceOnlyAfterItsDependencies) {
+  const Runtime runtime = make_runtime();
+  const Device sim = runtime.device("sim");
+  const Buffer buffer = sim.allocate(64);
+  Gate gate;
+  sim.stream().run(gate.waiter());
+  sim.stream().run([to = buffer.data()] { std::memset(to, 9, 64); });
+  Bytes seen(64);
+  const Operation copy =
+      runtime.copy(buffer, std::span(seen), {.after = {runtime.record(sim.stream())}});
+  gate.open();
+  copy.wait();
+  EXPECT_EQ(seen, Bytes(64, std::byte{9}));
+}
+
+TEST(Transfer, AnUrgentCopyOvertakesALongOneThatHoldsEverySlot) {
+  const Runtime runtime =
+      make_runtime({"transfers.chunk=4KiB", "host.threads=1", "backends.sim.bandwidth=4MB/s"});
+  const Device sim = runtime.device("sim");
+  const Bytes bytes = random_bytes(512 * kib, 2);
+  const Buffer small = sim.allocate(8 * kib);
+  Gate gate;
+  runtime.submit(gate.waiter());
+  const Operation long_copy = runtime.copy(bytes, sim.allocate(bytes.size()), {.priority = 1});
+  // With one host thread, this runs when the long copy's first chunks have been read.
+  OperationState long_copy_then{};
+  std::optional<Operation> witness;
+  const Operation interrupt = runtime.submit(
+      [&] {
+        const Operation urgent =
+            runtime.copy(std::span(bytes).first(8 * kib), small, {.priority = 9});
+        witness = runtime.submit([&] { long_copy_then = long_copy.state(); }, {255, {urgent}});
+      },
+      {.priority = 1});
+  gate.open();
+  interrupt.wait();
+  runtime.barrier({*witness, long_copy}).wait();
+  EXPECT_EQ(long_copy_then, OperationState::running);
+}
+
+TEST(Transfer, RefusesUnequalAndOverlappingRanges) {
+  const Runtime runtime = make_runtime();
+  const Buffer buffer = runtime.device("sim").allocate(100);
+  EXPECT_TRUE(throws(ErrorCode::invalid_argument, {"10 bytes into 100"},
+                     [&] { runtime.copy(Bytes(10), buffer); }));
+  EXPECT_TRUE(throws(ErrorCode::invalid_argument, {"overlap"},
+                     [&] { runtime.copy(buffer.slice(0, 50), buffer.slice(49, 50)); }));
+  EXPECT_TRUE(throws(ErrorCode::invalid_argument, {"run past"},
+                     [&] { std::ignore = buffer.slice(99, 2); }));
+}
+
+TEST(Transfer, AFailedChunkFailsItsCopyAndNotTheNext) {
+  for (const char* fault : {"copy:5", "mark:5"}) {
+    const Runtime runtime =
+        make_runtime({"transfers.chunk=4KiB", std::string("backends.sim.fail_at=") + fault});
+    const Bytes sent = random_bytes(100 * kib, 3);
+    const Buffer buffer = runtime.device("sim").allocate(sent.size());
+    EXPECT_TRUE(throws(ErrorCode::failed, {"sim:0", "injected"},
+                       [&] { runtime.copy(sent, buffer).wait(); }));
+    EXPECT_EQ(read_back(runtime, buffer, {.after = {runtime.copy(sent, buffer)}}), sent);
+  }
+}
+
+TEST(Transfer, FallsBackToPageableMemoryWhenPinningFails) {
+  const Runtime runtime = make_runtime({"backends.sim.fail_at=pin:1"});
+  const Bytes sent = random_bytes(100 * kib, 4);
+  const Buffer buffer = runtime.device("sim").allocate(sent.size());
+  testing::internal::CaptureStderr();
+  runtime.copy(sent, buffer).wait();
+  EXPECT_NE(testing::internal::GetCapturedStderr().find("pageable"), std::string::npos);
+  EXPECT_EQ(read_back(runtime, buffer), sent);
+}
+
+}  // namespace
+}  // namespace hoist::testing_support
