@@ -31,7 +31,18 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 hoist_add_test(hoist-driver-tests ${sources})
 target_link_libraries(hoist-driver-tests PRIVATE driver_doubles driver_engine hoist_conformance)
 target_compile_definitions(hoist-driver-tests PRIVATE
-  PLUGIN_FOLDER="${HOIST_PLUGIN_OUTPUT_DIRECTORY}")
+  PLUGIN_FOLDER="${HOIST_PLUGIN_OUTPUT_DIRECTORY}"
+  CONFORM_PROGRAM="$<TARGET_FILE:hoist-conform>"
+  FAULTY_PLUGIN_FILE="$<TARGET_FILE:hoist-faulty>")
+# Tests of one plugin borrow the suite's way of holding a device.
+target_include_directories(hoist-driver-tests PRIVATE ${PROJECT_SOURCE_DIR}/sdk/conformance)
+add_dependencies(hoist-driver-tests hoist-conform hoist-faulty)
+
+hoist_add_plugin(faulty faulty/entry.cpp)
+target_link_libraries(hoist-faulty PRIVATE ${CMAKE_DL_LIBS})
+target_compile_definitions(hoist-faulty PRIVATE SIM_PLUGIN_FILE="$<TARGET_FILE:hoist-sim>")
+set_target_properties(hoist-faulty PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/doubles)
 
 foreach(vendor cudalike cuda hip level_zero)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${vendor}/CMakeLists.txt)
