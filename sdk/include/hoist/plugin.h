@@ -136,7 +136,9 @@ enum {
   /* Copies on one stream run while another stream computes. */
   HOIST_DEVICE_OVERLAPS_COPIES = 1 << 2,
   /* Not hardware. Labelled so, and used only when asked for by name. */
-  HOIST_DEVICE_SIMULATED = 1 << 3
+  HOIST_DEVICE_SIMULATED = 1 << 3,
+  /* A driver that runs on the host's processors. Chosen only when there is nothing else. */
+  HOIST_DEVICE_SOFTWARE = 1 << 4
 };
 
 /* Zeroed by the host, apart from struct_size. Text is NUL-terminated UTF-8; empty if unknown. */
@@ -164,11 +166,22 @@ enum { HOIST_STREAM_COMPUTE = 0, HOIST_STREAM_TRANSFER = 1 };
 
 /* ---- The table of required hooks ---------------------------------------------------------- */
 
+enum {
+  /* [blocking] The backend has no streams, and leaves the five stream_* hooks null. A hook that
+   * would queue work is given a null stream and returns when that work has finished. The host makes
+   * streams of its own threads, and itself supplies the timing, occupy and, if memory is
+   * HOIST_NATIVE_HOST_POINTER, host-call groups. Such a backend has no import group. */
+  HOIST_PLUGIN_BLOCKING = 1 << 0,
+  /* [single] Blocking, and every hook of an instance is called on one and the same thread. */
+  HOIST_PLUGIN_SINGLE_THREADED = 1 << 1
+};
+
 typedef struct hoist_plugin {
   uint32_t struct_size;
   uint16_t abi_major;
   uint16_t abi_minor;
   const char* name; /* lower-case letters, digits and '_'; the NAME of the file */
+  uint64_t flags;   /* HOIST_PLUGIN_* */
 
   /* [start] Makes an independent instance; a process may hold several. Without a driver or a
    * device, fails with HOIST_UNAVAILABLE and says which. An option that is unknown or wrong is
