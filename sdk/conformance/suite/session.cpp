@@ -53,6 +53,7 @@ void check_plugin(const hoist_plugin* plugin) {
   hoist_plugin copy{};
   std::memcpy(&copy, plugin, std::min<std::size_t>(plugin->struct_size, sizeof copy));
   copy.device_group = [](hoist_device*, std::uint32_t) -> const void* { return nullptr; };
+  copy.flags = ~std::uint64_t{0};  // the one field that may be zero
   check_hooks(&copy, sizeof copy, "hoist_plugin");
 }
 
