@@ -1,0 +1,15 @@
+find_path(HOIST_OPENCL_INCLUDE CL/cl_ext.h)
+if(NOT HOIST_OPENCL_INCLUDE)
+  hoist_skip("the opencl plugin" "no OpenCL headers (opencl-c-headers)")
+  return()
+endif()
+
+add_library(opencl_headers INTERFACE)
+target_include_directories(opencl_headers SYSTEM INTERFACE ${HOIST_OPENCL_INCLUDE})
+target_compile_definitions(opencl_headers INTERFACE CL_TARGET_OPENCL_VERSION=120)
+
+hoist_sources(sources .)
+hoist_add_plugin(opencl ${sources})
+target_link_libraries(hoist-opencl PRIVATE hoist_plugin_common opencl_headers)
+hoist_embed(hoist-opencl convert_source ../common/convert_math.h convert.cl)
+add_dependencies(plugins hoist-opencl)
