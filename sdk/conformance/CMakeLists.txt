@@ -12,6 +12,7 @@ target_link_libraries(hoist_conformance PUBLIC hoist::plugin PRIVATE fmt::fmt ${
 hoist_embed(hoist_conformance conform_ptx images/add.ptx)
 hoist_embed(hoist_conformance conform_hip images/add.hip)
 hoist_embed(hoist_conformance conform_opencl images/add.cl)
+hoist_embed(hoist_conformance conform_wgsl images/add.wgsl)
 hoist_embed_spirv(hoist_conformance conform_spirv images/add.cl)
 
 hoist_sources(sources program)

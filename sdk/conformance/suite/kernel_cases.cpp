@@ -7,7 +7,7 @@
 #include "session.hpp"
 
 namespace hoist::embedded {
-extern const std::string_view conform_ptx, conform_hip, conform_opencl, conform_spirv;
+extern const std::string_view conform_ptx, conform_hip, conform_opencl, conform_spirv, conform_wgsl;
 }
 
 namespace hoist::conformance {
@@ -38,11 +38,12 @@ Reply try_load(Session& session, std::uint32_t format, std::string_view image,
 }
 
 std::vector<Loaded> load_all(Session& session) {
-  const std::array<std::pair<std::uint32_t, std::string_view>, 4> images{
+  const std::array<std::pair<std::uint32_t, std::string_view>, 5> images{
       {{HOIST_IMAGE_PTX, embedded::conform_ptx},
        {HOIST_IMAGE_HIP_SOURCE, embedded::conform_hip},
        {HOIST_IMAGE_SPIRV, embedded::conform_spirv},
-       {HOIST_IMAGE_OPENCL_C, embedded::conform_opencl}}};
+       {HOIST_IMAGE_OPENCL_C, embedded::conform_opencl},
+       {HOIST_IMAGE_WGSL, embedded::conform_wgsl}}};
   std::vector<Loaded> loaded;
   for (const auto& [format, image] : images) {
     if (image.empty()) continue;
