@@ -74,7 +74,7 @@ const bool sim_added =
                            {"bandwidth", "20GB/s"},
                            {"jitter", "100us"},
                            {"peer", "on"}},
-               .skips = {"convert_", "copy_reaches", "import_", "kernels_", "lost_", "unified_"}});
+               .skips = {"copy_reaches", "import_", "kernels_", "lost_", "unified_"}});
 
 }  // namespace
 }  // namespace hoist::drivers
