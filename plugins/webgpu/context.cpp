@@ -110,9 +110,10 @@ void Gpu::copy(WGPUBuffer to, std::uint64_t to_offset, WGPUBuffer from, std::uin
   });
 }
 
+// Submits nothing, because lavapipe blocks a submission until the one before it has run. A write
+// through the native queue goes out ahead of the next, and so before anything can read it.
 std::uint64_t Gpu::fence() {
   const auto held = lock();
-  submit([](WGPUCommandEncoder) {});  // starts what was written through the native queue
   // Each fence is called once, and in order.
   const auto count = [](WGPUQueueWorkDoneStatus, void* gpu, void*) noexcept {
     ++static_cast<Gpu*>(gpu)->passed_;
