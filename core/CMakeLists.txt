@@ -3,20 +3,30 @@ hoist_sources(sources tensor)
 add_library(hoist_tensor STATIC ${sources})
 target_include_directories(hoist_tensor PUBLIC include PRIVATE .)
 
+# What the conformance suite borrows.
+set(shared_parts base/text.cpp base/units.cpp backend/groups.cpp backend/blocking/backend.cpp)
+list(TRANSFORM shared_parts PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
+add_library(hoist_shared_parts STATIC ${shared_parts})
+target_include_directories(hoist_shared_parts PUBLIC include .)
+target_link_libraries(hoist_shared_parts PUBLIC hoist::plugin fmt::fmt)
+
 # The objects are a target of their own so that unit tests can reach what libhoist hides.
 hoist_sources(sources base config policy checkpoint backend memory schedule transfer
                       residency runtime)
+list(REMOVE_ITEM sources ${shared_parts})
 add_library(hoist_objects OBJECT ${sources})
 include(config/defaults.cmake)
 target_include_directories(hoist_objects PUBLIC include .)
 target_compile_definitions(hoist_objects PRIVATE BOOST_DLL_USE_STD_FS)
 target_link_libraries(hoist_objects
-  PUBLIC hoist_tensor hoist::plugin fmt::fmt Boost::headers Threads::Threads
-  PRIVATE spdlog::spdlog nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus ${CMAKE_DL_LIBS})
+  PUBLIC hoist_tensor hoist_shared_parts hoist::plugin fmt::fmt Boost::headers Threads::Threads
+  PRIVATE spdlog::spdlog nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus ${CMAKE_DL_LIBS}
+          PkgConfig::libmd)
 
 add_library(hoist SHARED)
 add_library(hoist::hoist ALIAS hoist)
 target_include_directories(hoist PUBLIC include)
-target_link_libraries(hoist PRIVATE hoist_objects $<TARGET_OBJECTS:hoist_tensor>)
+target_link_libraries(hoist PRIVATE hoist_objects
+  $<TARGET_OBJECTS:hoist_tensor> $<TARGET_OBJECTS:hoist_shared_parts>)
 target_link_options(hoist PRIVATE LINKER:--no-undefined)
 set_target_properties(hoist PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})

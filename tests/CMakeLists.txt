@@ -15,5 +15,6 @@ function(hoist_add_test name)
 endfunction()
 
 add_subdirectory(unit)
+add_subdirectory(integration)
 add_subdirectory(drivers)
 add_subdirectory(bench)

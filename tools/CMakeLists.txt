@@ -9,3 +9,11 @@ set_source_files_properties(hoist/arguments.cpp PROPERTIES
 target_link_libraries(hoist-cli
   PRIVATE hoist::hoist CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json ZLIB::ZLIB)
 add_dependencies(hoist-cli plugins)
+
+# The child in which libhoist tries a plugin. It lives beside the plugins, and has the loader's own
+# code in it.
+add_executable(hoist-probe probe/main.cpp)
+target_link_libraries(hoist-probe PRIVATE hoist_objects)
+set_target_properties(hoist-probe PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${HOIST_PLUGIN_OUTPUT_DIRECTORY})
+add_dependencies(hoist hoist-probe)

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "backend/abi_dtype.hpp"
+#include "backend/blocking.hpp"
 #include "backend/status.hpp"
 #include "base/fail.hpp"
 
@@ -32,7 +33,7 @@ Backend::Backend(const hoist_plugin& table, std::map<std::string, std::string> o
     : table_(table), services_(table.name, std::move(options), environment) {
   std::uint32_t count = 0;
   hoist_message message{};
-  switch (table_.backend_start(services_.host(), &handle_, &count, &message)) {
+  switch (start_backend(table, services_.host(), &table_, &handle_, &count, &message)) {
     case HOIST_OK: break;
     case HOIST_INVALID_ARGUMENT:
       fail(ErrorCode::bad_config, "backends.{}.{}", table_.name, text_of(message));
@@ -78,6 +79,7 @@ Description Backend::describe(std::uint32_t index) const {
   info.shares_host_memory = (raw.flags & HOIST_DEVICE_SHARES_HOST_MEMORY) != 0;
   info.host_addressable = (raw.flags & HOIST_DEVICE_HOST_ADDRESSABLE) != 0;
   info.overlaps_copies = (raw.flags & HOIST_DEVICE_OVERLAPS_COPIES) != 0;
+  info.software = (raw.flags & HOIST_DEVICE_SOFTWARE) != 0;
   info.simulated = (raw.flags & HOIST_DEVICE_SIMULATED) != 0;
 
   device.pin_domain = {this, raw.pin_domain};

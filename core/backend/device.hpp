@@ -8,8 +8,8 @@
 #include <string_view>
 
 #include "backend/backend.hpp"
+#include "backend/groups.hpp"
 #include "backend/status.hpp"
-#include "backend/table.hpp"
 #include "hoist/dtype.hpp"
 
 namespace hoist::backend {

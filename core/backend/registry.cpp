@@ -4,7 +4,9 @@
 #include <system_error>
 #include <utility>
 
+#include "backend/admission.hpp"
 #include "backend/table.hpp"
+#include "base/environment.hpp"
 #include "base/fail.hpp"
 #include "hoist/text.hpp"
 
@@ -23,11 +25,28 @@ std::size_t rank(const std::vector<std::string>& prefer, const std::string& name
   return prefer.size() > 1 ? 2 * (prefer.size() - 1) : 2;
 }
 
+PluginInfo named_after(const fs::path& file) {
+  const std::string leaf = file.filename();
+  PluginInfo plugin{"", file, PluginStatus::rejected, ""};
+  if (leaf.starts_with(prefix) && leaf.ends_with(suffix)) {
+    plugin.name = leaf.substr(prefix.size(), leaf.size() - prefix.size() - suffix.size());
+  }
+  return plugin;
+}
+
+std::string taken_by(const PluginInfo& first) {
+  return fmt::format("duplicate name: \"{}\" is taken by {}", printable(first.name),
+                     printable(first.path));
+}
+
 }  // namespace
 
 Registry::Registry(std::shared_ptr<const config::Settings> settings, const fs::path& own_folder,
                    Environment environment)
-    : settings_(std::move(settings)), environment_(std::move(environment)) {
+    : settings_(std::move(settings)),
+      environment_(std::move(environment)),
+      probe_(own_folder / "hoist-probe", settings_->plugins, environment_.log) {
+  search(own_folder);
   for (const fs::path& folder : settings_->plugins.paths) {
     if (std::error_code ignored; !fs::is_directory(folder, ignored)) {
       environment_.log(LogLevel::warning, "plugins.paths: {} is not a folder",
@@ -35,10 +54,7 @@ Registry::Registry(std::shared_ptr<const config::Settings> settings, const fs::p
     }
     search(folder);
   }
-  search(own_folder);
-  std::ranges::stable_sort(entries_, {}, [&](const Entry& entry) {
-    return rank(settings_->plugins.prefer, entry.plugin.name);
-  });
+  start_required();
 }
 
 void Registry::search(const fs::path& folder) {
@@ -50,43 +66,86 @@ void Registry::search(const fs::path& folder) {
   std::ranges::sort(files);
 
   for (const fs::path& file : files) {
-    const std::string leaf = file.filename();
-    if (!leaf.starts_with(prefix) || !leaf.ends_with(suffix)) continue;
-    PluginInfo found{leaf.substr(prefix.size(), leaf.size() - prefix.size() - suffix.size()), file,
-                     PluginStatus::rejected, ""};
-    const auto first = std::ranges::find_if(
-        entries_, [&](const Entry& entry) { return entry.plugin.name == found.name; });
-    if (first == entries_.end()) {
+    PluginInfo found = named_after(file);
+    if (found.name.empty()) continue;
+    const Entry* first = find(found.name);
+    if (first == nullptr) {
       entries_.emplace_back().plugin = std::move(found);
     } else if (!fs::equivalent(first->plugin.path, file, error)) {
-      found.reason = fmt::format("its name is taken by {}", printable(first->plugin.path));
+      found.reason = taken_by(first->plugin);
       shadowed_.push_back(std::move(found));
     }
   }
 }
 
+void Registry::start_required() {
+  for (const std::string& name : settings_->plugins.required) {
+    if (find(name) == nullptr) {
+      fail(ErrorCode::not_found, "plugins.required: there is no {}{}{} in the plugin folders",
+           prefix, name, suffix);
+    }
+    if (const Started& started = start(name); !started.backend) {
+      fail(ErrorCode::not_found, "plugins.required: {} does not load: {}",
+           printable(started.plugin.path), started.plugin.reason);
+    }
+  }
+}
+
+PluginInfo Registry::add(const fs::path& file) {
+  Started added{named_after(resolve_path(file.native(), {})), nullptr};
+  const PluginInfo& plugin = added.plugin;
+  const std::string shown = printable(plugin.path);
+  if (!is_present(plugin.path)) fail(ErrorCode::not_found, "{}: there is no such file", shown);
+  if (plugin.name.empty()) {
+    fail(ErrorCode::bad_file, "{}: a plugin's file is named {}NAME{}", shown, prefix, suffix);
+  }
+  const std::lock_guard adding(add_mutex_);
+  if (const Entry* first = find(plugin.name)) {
+    fail(ErrorCode::bad_file, "{}: {}", shown, taken_by(first->plugin));
+  }
+  try_to_start(added);
+  if (plugin.status == PluginStatus::rejected) {
+    fail(ErrorCode::bad_file, "{}: {}", shown, plugin.reason);
+  }
+  const std::lock_guard lock(mutex_);
+  Entry& entry = entries_.emplace_back();
+  static_cast<Started&>(entry) = added;
+  entry.tried = true;
+  return plugin;
+}
+
+Registry::Entry* Registry::find(std::string_view name) {
+  const std::lock_guard lock(mutex_);
+  const auto found =
+      std::ranges::find_if(entries_, [&](const Entry& entry) { return entry.plugin.name == name; });
+  return found != entries_.end() ? &*found : nullptr;
+}
+
 std::vector<std::string> Registry::names() const {
+  const std::lock_guard lock(mutex_);
   std::vector<std::string> names;
   names.reserve(entries_.size());
   for (const Entry& entry : entries_) names.push_back(entry.plugin.name);
+  std::ranges::stable_sort(
+      names, {}, [&](const std::string& name) { return rank(settings_->plugins.prefer, name); });
   return names;
 }
 
-void Registry::try_to_start(Entry& entry) const {
+void Registry::try_to_start(Started& entry) const {
   PluginInfo& plugin = entry.plugin;
+  const auto given = settings_->backends.find(plugin.name);
+  const auto options =
+      given != settings_->backends.end() ? given->second : config::BackendOptions{};
   try {
-    if (std::error_code ignored; !fs::is_regular_file(plugin.path, ignored)) {
-      fail(ErrorCode::bad_file, "it is not a regular file");
-    }
+    require_admissible(plugin, settings_->plugins);
+    if (settings_->plugins.probe) probe_.require_survival(plugin.path, options);
     const hoist_plugin table = load_table(plugin.path);
     if (plugin.name != table.name) {
-      fail(ErrorCode::bad_file, "it calls itself \"{0}\", so the file must be {1}{0}{2}",
+      fail(ErrorCode::bad_file,
+           "it calls itself \"{0}\", so it is either a duplicate or must be named {1}{0}{2}",
            printable(table.name), prefix, suffix);
     }
-    const auto options = settings_->backends.find(plugin.name);
-    entry.backend = std::make_shared<Backend>(
-        table, options == settings_->backends.end() ? config::BackendOptions{} : options->second,
-        environment_);
+    entry.backend = std::make_shared<Backend>(table, options, environment_);
     plugin.status = PluginStatus::loaded;
   } catch (const Error& error) {
     if (error.code() == ErrorCode::bad_config) throw;
@@ -94,20 +153,19 @@ void Registry::try_to_start(Entry& entry) const {
         error.code() == ErrorCode::bad_file ? PluginStatus::rejected : PluginStatus::unavailable;
     plugin.reason = error.what();
   }
-  entry.tried = true;
 }
 
 const Registry::Started& Registry::start(std::string_view name) {
-  const auto entry = std::ranges::find_if(
-      entries_, [&](const Entry& candidate) { return candidate.plugin.name == name; });
-  if (entry == entries_.end()) {
+  Entry* entry = find(name);
+  if (entry == nullptr) {
     std::string known;
     for (const std::string& other : names()) known += (known.empty() ? "" : ", ") + other;
     fail(ErrorCode::not_found, "no backend is named \"{}\"; {}", printable(name),
          known.empty() ? "no plugin was found" : "the backends are " + printable(known));
   }
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(entry->mutex);
   if (!entry->tried) try_to_start(*entry);
+  entry->tried = true;
   return *entry;
 }
 

@@ -37,6 +37,14 @@ std::optional<fs::path> home_folder() {
 
 std::string last_error() { return std::generic_category().message(errno); }
 
+// The XDG specification says to ignore a relative path.
+std::optional<fs::path> xdg_folder(const char* variable, const char* under_home) {
+  const auto xdg = environment_variable(variable);
+  if (xdg && xdg->starts_with('/')) return *xdg;
+  if (const auto home = home_folder()) return *home / under_home;
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::optional<std::string> environment_variable(const char* name) {
@@ -56,13 +64,9 @@ std::map<std::string, std::string> environment_variables(std::string_view prefix
   return found;
 }
 
-std::optional<fs::path> user_config_folder() {
-  // The XDG specification says to ignore a relative path.
-  const auto xdg = environment_variable("XDG_CONFIG_HOME");
-  if (xdg && xdg->starts_with('/')) return *xdg;
-  if (const auto home = home_folder()) return *home / ".config";
-  return std::nullopt;
-}
+std::optional<fs::path> user_config_folder() { return xdg_folder("XDG_CONFIG_HOME", ".config"); }
+
+std::optional<fs::path> user_cache_folder() { return xdg_folder("XDG_CACHE_HOME", ".cache"); }
 
 fs::path resolve_path(std::string_view path, const fs::path& base) {
   fs::path full = base / path;

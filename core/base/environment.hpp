@@ -18,6 +18,8 @@ std::map<std::string, std::string> environment_variables(std::string_view prefix
 
 /// $XDG_CONFIG_HOME, or else ~/.config.
 std::optional<std::filesystem::path> user_config_folder();
+/// $XDG_CACHE_HOME, or else ~/.cache.
+std::optional<std::filesystem::path> user_cache_folder();
 
 /// Makes a path absolute: "~" is the home folder, and a relative path starts at `base`, which may
 /// itself be relative to the working folder. Throws ErrorCode::invalid_argument.

@@ -3,11 +3,14 @@
 #include <boost/dll/runtime_symbol_info.hpp>
 #include <boost/dll/shared_library.hpp>
 #include <dlfcn.h>
+#include <link.h>
 
 #include <string_view>
 #include <system_error>
 
+#include "base/environment.hpp"
 #include "base/fail.hpp"
+#include "base/file_identity.hpp"
 
 namespace hoist {
 namespace {
@@ -43,6 +46,28 @@ void* load_symbol(const std::filesystem::path& file, const char* symbol) {
     }
     fail(ErrorCode::bad_file, "{}", text);
   }
+}
+
+std::vector<std::filesystem::path> loaded_libraries() {
+  std::vector<std::filesystem::path> files;
+  dl_iterate_phdr(
+      [](dl_phdr_info* object, std::size_t, void* found) {
+        if (std::string_view(object->dlpi_name).find('/') != std::string_view::npos) {
+          static_cast<decltype(files)*>(found)->push_back(
+              std::filesystem::absolute(object->dlpi_name));
+        }
+        return 0;
+      },
+      &files);
+  return files;
+}
+
+std::string loader_state() {
+  std::string state = identity_of("/etc/ld.so.cache");
+  for (const auto& [name, value] : environment_variables("LD_")) {
+    state += fmt::format(" {}={}", name, value);
+  }
+  return state;
 }
 
 }  // namespace hoist

@@ -16,17 +16,22 @@ enum class Type : std::uint8_t {
   count,          ///< a whole number
   size,           ///< bytes
   size_or_share,  ///< bytes or a percentage
+  duration,
+  flag,
   choice,
   backend,
   backends,
   folders,
   text,
+  words,
+  digest,  ///< SHA-256
 };
 
 /// A checked value. The key's type says which member holds it.
 struct Value {
-  unsigned number = 0;  ///< a count, or the position of a choice
+  unsigned number = 0;  ///< a count, a flag, or the position of a choice
   Size size{};
+  Seconds duration{};
   std::vector<std::string> items{};  ///< one for a backend or a text
 };
 

@@ -12,6 +12,7 @@
 #include "base/log.hpp"
 #include "config/entry.hpp"
 #include "hoist/cast.hpp"
+#include "hoist/units.hpp"
 
 namespace hoist::config {
 
@@ -29,6 +30,13 @@ struct PluginSettings {
   std::vector<std::filesystem::path> paths;
   std::vector<std::string> prefer;
   std::map<std::string, std::string, std::less<>> aliases;  ///< other name -> backend
+  std::vector<std::string> disabled;
+  std::optional<std::vector<std::string>> allowed;  ///< unset allows all
+  std::vector<std::string> required;
+  std::map<std::string, std::string, std::less<>> sha256;  ///< by backend, in lower case
+  bool probe = true;
+  Seconds probe_timeout{};
+  std::vector<std::string> probe_variables;  ///< prefixes of names
 };
 
 struct DeviceSettings {

@@ -62,6 +62,29 @@ unsigned parse_choice(const Key& key, std::string_view text) {
   return static_cast<unsigned>(found - choices.begin());
 }
 
+Seconds parse_bounded_duration(std::string_view text) {
+  const Seconds duration = parse_duration(text);
+  if (duration < std::chrono::milliseconds(1) || duration > std::chrono::hours(24)) {
+    fail(ErrorCode::invalid_argument, "{} is not from 1ms to 24h", quote(text));
+  }
+  return duration;
+}
+
+bool parse_flag(std::string_view text) {
+  const std::string word = lower_case(trim(text));
+  if (word == "true" || word == "on" || word == "1") return true;
+  if (word == "false" || word == "off" || word == "0") return false;
+  fail(ErrorCode::invalid_argument, "{} is neither true nor false", quote(text));
+}
+
+std::string parse_digest(std::string_view text) {
+  std::string digits = lower_case(trim(text));
+  if (digits.size() != 64 || digits.find_first_not_of("0123456789abcdef") != std::string::npos) {
+    fail(ErrorCode::invalid_argument, "{} is not 64 hexadecimal digits", quote(text));
+  }
+  return digits;
+}
+
 /// Paths and options end up as C strings, which would lose what follows a NUL.
 std::string parse_text(std::string_view text) {
   if (text.find('\0') != std::string_view::npos) {
@@ -83,6 +106,12 @@ Value parse_value(const Key& key, const Entry& entry, const PluginSettings& plug
     case Type::count: value.number = parse_count(key, scalar(entry)); break;
     case Type::size:
     case Type::size_or_share: value.size = parse_bounded_size(key, scalar(entry)); break;
+    case Type::duration: value.duration = parse_bounded_duration(scalar(entry)); break;
+    case Type::flag: value.number = parse_flag(scalar(entry)) ? 1 : 0; break;
+    case Type::digest: value.items = {parse_digest(scalar(entry))}; break;
+    case Type::words:
+      for (const auto word : list(entry, ",")) value.items.push_back(parse_text(trim(word)));
+      break;
     case Type::choice: value.number = parse_choice(key, scalar(entry)); break;
     case Type::text: value.items = {parse_text(scalar(entry))}; break;
     case Type::backend: value.items = {parse_backend_name(scalar(entry), {})}; break;

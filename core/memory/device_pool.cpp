@@ -10,10 +10,10 @@
 namespace hoist::memory {
 
 DevicePool::DevicePool(std::shared_ptr<const backend::Device> device, std::uint64_t budget,
-                       const std::shared_ptr<Budget>& host)
+                       std::shared_ptr<Budget> hardware)
     : device_(std::move(device)),
       budget_(std::make_shared<Budget>(std::min(budget, device_->info().total_bytes),
-                                       device_->info().shares_host_memory ? host : nullptr)) {}
+                                       std::move(hardware))) {}
 
 Buffer DevicePool::allocate(std::uint64_t bytes, backend::Memory::Kind kind) {
   if (bytes == 0) return {};

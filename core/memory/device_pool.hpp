@@ -13,9 +13,9 @@ namespace hoist::memory {
 /// All that Hoist reserves on one device. Its own count is the truth; the driver's is a hint.
 class DevicePool {
  public:
-  /// `host` is the budget of RAM, which counts too if the device shares it.
+  /// `hardware` counts too. It is shared by all devices whose memory is physically the same.
   DevicePool(std::shared_ptr<const backend::Device> device, std::uint64_t budget,
-             const std::shared_ptr<Budget>& host);
+             std::shared_ptr<Budget> hardware);
 
   [[nodiscard]] const backend::Device& device() const noexcept { return *device_; }
 

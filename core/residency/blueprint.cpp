@@ -181,7 +181,8 @@ Blueprint draw_blueprint(const Checkpoint& checkpoint, const ModelOptions& optio
   const PassPlan chosen = plan_pass(pass_taking(options.compute_time.value_or(link_time)),
                                     plan.budget_bytes - scratch_share * venue.transfer_streams,
                                     device.info.max_allocation_bytes);
-  plan.predicted = Seconds(simulate(pass_taking(compute), chosen.resident, chosen.ring_bytes));
+  plan.predicted = std::max(
+      compute, Seconds(simulate(pass_taking(compute), chosen.resident, chosen.ring_bytes)));
   adopt(chosen, layout, plan);
   return blueprint;
 }

@@ -13,10 +13,12 @@ namespace hoist::runtime {
 using backend::Stream;
 
 DeviceState::DeviceState(std::shared_ptr<backend::Backend> backend, unsigned index,
-                         config::DeviceSettings settings, Commons commons)
+                         config::DeviceSettings settings, std::shared_ptr<memory::Budget> hardware,
+                         Commons commons)
     : backend_(std::move(backend)),
       index_(index),
       settings_(settings),
+      hardware_(std::move(hardware)),
       commons_(std::move(commons)) {}
 
 void DeviceState::refuse_if_closed() const {
@@ -34,7 +36,7 @@ const DeviceState::Open& DeviceState::open() {
       settings_.memory
           ? settings_.memory->of(total)
           : policy::device_budget(std::min(device->free_bytes().value_or(total), total));
-  const auto pool = std::make_shared<memory::DevicePool>(device, budget, commons_.host_budget);
+  const auto pool = std::make_shared<memory::DevicePool>(device, budget, hardware_);
 
   const auto compute = std::make_shared<Stream>(device, Stream::Purpose::compute);
   const unsigned count = settings_.streams.value_or(policy::transfer_streams);

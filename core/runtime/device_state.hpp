@@ -29,11 +29,16 @@ class DeviceState {
   };
 
   DeviceState(std::shared_ptr<backend::Backend> backend, unsigned index,
-              config::DeviceSettings settings, Commons commons);
+              config::DeviceSettings settings, std::shared_ptr<memory::Budget> hardware,
+              Commons commons);
 
   [[nodiscard]] const DeviceInfo& info() const noexcept { return backend_->devices()[index_].info; }
   [[nodiscard]] bool belongs_to(const Commons& commons) const noexcept {
     return commons_.transfers == commons.transfers;
+  }
+
+  [[nodiscard]] const std::shared_ptr<memory::Budget>& hardware() const noexcept {
+    return hardware_;
   }
 
   const Open& open();
@@ -49,6 +54,7 @@ class DeviceState {
   std::shared_ptr<backend::Backend> backend_;
   unsigned index_;
   config::DeviceSettings settings_;
+  std::shared_ptr<memory::Budget> hardware_;
   Commons commons_;
 
   std::mutex mutex_;  // guards all below

@@ -6,6 +6,7 @@
 #include "base/fail.hpp"
 #include "base/shared_object.hpp"
 #include "hoist/text.hpp"
+#include "policy/placement.hpp"
 
 namespace hoist::runtime {
 
@@ -13,7 +14,31 @@ DeviceTable::DeviceTable(const std::shared_ptr<const config::Settings>& settings
                          const backend::Environment& environment, Commons commons)
     : settings_(settings),
       commons_(std::move(commons)),
-      registry_(settings, library_folder() / "hoist", environment) {}
+      registry_(settings, library_folder() / "hoist", environment) {
+  warn_of_unknown_backends();
+}
+
+// One config may serve machines with different plugins, so a name in `plugins.prefer` is no typo.
+void DeviceTable::warn_of_unknown_backends() const {
+  std::vector<std::string> known = registry_.names();
+  known.insert(known.end(), settings_->plugins.prefer.begin(), settings_->plugins.prefer.end());
+  const auto check = [&](const char* table, const std::string& name) {
+    if (std::ranges::count(known, name.substr(0, name.find(':'))) > 0) return;
+    commons_.log(LogLevel::warning, "{}.{}: no plugin of that name was found", table, name);
+  };
+  for (const auto& [name, options] : settings_->backends) check("backends", name);
+  for (const auto& [name, device] : settings_->devices) check("devices", name);
+}
+
+std::shared_ptr<memory::Budget> DeviceTable::hardware_of(const DeviceInfo& device) const {
+  if (device.shares_host_memory) return commons_.host_budget;
+  for (const auto& [backend, others] : started_) {
+    for (const DevicePtr& other : others) {
+      if (policy::is_same_hardware(device, other->info())) return other->hardware();
+    }
+  }
+  return std::make_shared<memory::Budget>(device.total_bytes);
+}
 
 std::vector<DevicePtr> DeviceTable::start(const std::string& backend) {
   const auto& started = registry_.start(backend).backend;
@@ -23,7 +48,8 @@ std::vector<DevicePtr> DeviceTable::start(const std::string& backend) {
     for (const backend::Description& device : started->devices()) {
       const DeviceInfo& info = device.info;
       devices.push_back(std::make_shared<DeviceState>(
-          started, info.index, settings_->device(backend, info.index, info.uuid), commons_));
+          started, info.index, settings_->device(backend, info.index, info.uuid), hardware_of(info),
+          commons_));
     }
   }
   return devices;
@@ -34,7 +60,20 @@ std::vector<DevicePtr> DeviceTable::all() {
   for (const std::string& backend : registry_.names()) {
     for (DevicePtr& device : start(backend)) devices.push_back(std::move(device));
   }
-  std::ranges::stable_partition(devices, [](auto& device) { return !device->info().simulated; });
+  std::ranges::stable_sort(devices, {},
+                           [](auto& device) { return policy::standing(device->info()); });
+  return devices;
+}
+
+std::vector<DevicePtr> DeviceTable::distinct() {
+  std::vector<DevicePtr> devices;
+  for (DevicePtr& device : all()) {
+    const auto is_twin = [&](const DevicePtr& better) {
+      return policy::is_same_hardware(device->info(), better->info());
+    };
+    if (policy::standing(device->info()) > 0 || std::ranges::any_of(devices, is_twin)) continue;
+    devices.push_back(std::move(device));
+  }
   return devices;
 }
 
@@ -67,21 +106,26 @@ DevicePtr DeviceTable::find(std::string_view id) {
 DevicePtr DeviceTable::best() {
   const std::lock_guard lock(best_mutex_);
   if (best_) return best_;
+  DevicePtr software;
   std::string passed_over;
   for (const std::string& backend : registry_.names()) {
     const std::vector<DevicePtr> devices = start(backend);
-    if (devices.empty()) {
-      passed_over += fmt::format("; {}: {}", backend, registry_.start(backend).plugin.reason);
-    } else if (!devices.front()->info().simulated ||
-               std::ranges::count(settings_->plugins.prefer, backend) > 0) {
-      best_ = devices.front();
-      if (!passed_over.empty()) {
-        commons_.log(LogLevel::info, "using {}{}", best_->info().id, passed_over);
-      }
-      return best_;
+    const bool is_listed = std::ranges::count(settings_->plugins.prefer, backend) > 0;
+    for (const DevicePtr& device : devices) {
+      if (device->info().simulated && !is_listed) continue;
+      DevicePtr& choice = device->info().software ? software : best_;
+      if (!choice) choice = device;
     }
+    if (best_) break;
+    passed_over += fmt::format(
+        "; {}: {}", backend,
+        devices.empty() ? registry_.start(backend).plugin.reason : "it has no real hardware");
   }
-  fail(ErrorCode::not_found, "no plugin has a real device{}", passed_over);
+  if (!best_) best_ = software;
+  if (!best_) fail(ErrorCode::not_found, "no plugin has a real device{}", passed_over);
+  if (!passed_over.empty())
+    commons_.log(LogLevel::info, "using {}{}", best_->info().id, passed_over);
+  return best_;
 }
 
 void DeviceTable::close() noexcept {

@@ -21,7 +21,9 @@ class DeviceTable {
               const backend::Environment& environment, Commons commons);
 
   std::vector<PluginInfo> plugins() { return registry_.plugins(); }
+  PluginInfo add_plugin(const std::filesystem::path& file) { return registry_.add(file); }
   std::vector<DevicePtr> all();
+  std::vector<DevicePtr> distinct();
   /// Never empty: throws the reason if the backend has no device.
   std::vector<DevicePtr> of_backend(std::string_view name);
   DevicePtr find(std::string_view id);
@@ -31,6 +33,8 @@ class DeviceTable {
 
  private:
   std::vector<DevicePtr> start(const std::string& backend);
+  [[nodiscard]] std::shared_ptr<memory::Budget> hardware_of(const DeviceInfo& device) const;
+  void warn_of_unknown_backends() const;
 
   std::shared_ptr<const config::Settings> settings_;
   Commons commons_;

@@ -31,6 +31,13 @@ runtime::Commons commons_of(const config::Settings& settings,
               std::move(host_pool), settings.transfers, host.simd)};
 }
 
+std::vector<Device> handles_of(const std::vector<runtime::DevicePtr>& states) {
+  std::vector<Device> devices;
+  devices.reserve(states.size());
+  for (const runtime::DevicePtr& state : states) devices.push_back(Access::make<Device>(state));
+  return devices;
+}
+
 }  // namespace
 
 struct Runtime::Parts {
@@ -69,12 +76,14 @@ Runtime::~Runtime() = default;
 
 std::vector<PluginInfo> Runtime::plugins() const { return parts_->devices.plugins(); }
 
-std::vector<Device> Runtime::devices() const {
-  std::vector<Device> devices;
-  for (runtime::DevicePtr& state : parts_->devices.all()) {
-    devices.push_back(Access::make<Device>(std::move(state)));
-  }
-  return devices;
+PluginInfo Runtime::add_plugin(const std::filesystem::path& file) const {
+  return parts_->devices.add_plugin(file);
+}
+
+std::vector<Device> Runtime::devices() const { return handles_of(parts_->devices.all()); }
+
+std::vector<Device> Runtime::distinct_devices() const {
+  return handles_of(parts_->devices.distinct());
 }
 
 Device Runtime::device(std::string_view id) const {

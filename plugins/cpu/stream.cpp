@@ -37,14 +37,4 @@ void Stream::call(plugin::HostCall::Function function, void* argument) {
   queue_.push([=] { function(argument, 1); }, [=] { function(argument, 0); });
 }
 
-// A sleep always lasts a little too long. The next is cut by as much, so that the sum is right.
-void Stream::occupy(std::chrono::nanoseconds duration) {
-  queue_.push([this, duration] {
-    constexpr Clock::duration most_credit = std::chrono::microseconds(200);
-    const auto end = Clock::now() + duration - overslept_;
-    std::this_thread::sleep_until(end);
-    overslept_ = std::min(Clock::now() - end, most_credit);
-  });
-}
-
 }  // namespace hoist::cpu

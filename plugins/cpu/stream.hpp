@@ -35,15 +35,12 @@ class Stream final : public plugin::Stream {
   }
 
   void call(plugin::HostCall::Function function, void* argument);
-  void occupy(std::chrono::nanoseconds duration);
+  void occupy(std::chrono::nanoseconds duration) { queue_.pause(duration); }
 
  private:
-  using Clock = std::chrono::steady_clock;
-
   void copy(void* to, const void* from, std::uint64_t bytes);
 
   unsigned threads_;
-  Clock::duration overslept_{};  // used on the queue's thread only
   plugin::WorkerQueue queue_;
 };
 

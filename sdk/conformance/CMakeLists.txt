@@ -1,13 +1,13 @@
 include(${PROJECT_SOURCE_DIR}/plugins/common/embed.cmake)
 include(${PROJECT_SOURCE_DIR}/cmake/spirv.cmake)
 
-# The suite tests a plugin without libhoist. It borrows only the parsers of quantities, so that an
-# option means here what it means in a config file.
+# The suite tests a plugin without libhoist. It borrows the parsers of quantities and the streams
+# for blocking backends, so that both behave here as they do there.
 hoist_sources(sources suite)
 set(core ${PROJECT_SOURCE_DIR}/core)
-add_library(hoist_conformance STATIC ${sources} ${core}/base/units.cpp ${core}/base/text.cpp)
+add_library(hoist_conformance STATIC ${sources})
 target_include_directories(hoist_conformance PUBLIC include PRIVATE ${core} ${core}/include)
-target_link_libraries(hoist_conformance PUBLIC hoist::plugin PRIVATE fmt::fmt ${CMAKE_DL_LIBS})
+target_link_libraries(hoist_conformance PUBLIC hoist::plugin PRIVATE hoist_shared_parts fmt::fmt ${CMAKE_DL_LIBS})
 
 hoist_embed(hoist_conformance conform_ptx images/add.ptx)
 hoist_embed(hoist_conformance conform_hip images/add.hip)

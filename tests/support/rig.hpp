@@ -18,10 +18,15 @@ namespace hoist::testing_support {
 
 using Bytes = std::vector<std::byte>;
 
+/// The tests have the core linked in, so it finds neither the plugins nor their probe by itself.
+inline Config config_for(const std::string& plugin_folder) {
+  return Config().set("plugins.paths", plugin_folder).set("plugins.probe=false");
+}
+
 /// With a fast `sim`, and then these "KEY=VALUE" settings.
 inline Runtime make_runtime(const std::vector<std::string>& settings = {}) {
-  Config config;
-  config.set("plugins.paths", PLUGIN_FOLDER).set("backends.sim.bandwidth=20GB/s");
+  Config config = config_for(PLUGIN_FOLDER);
+  config.set("backends.sim.bandwidth=20GB/s");
   for (const std::string& setting : settings) config.set(setting);
   return Runtime(config);
 }

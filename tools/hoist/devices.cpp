@@ -19,6 +19,13 @@ std::optional<MemoryStats> memory_of(const Device& device) {
   }
 }
 
+std::string detail_of(PluginStatus status, const std::string& path, const std::string& reason) {
+  if (status == PluginStatus::loaded) return path;
+  return status == PluginStatus::rejected && reason.find(path) == std::string::npos
+             ? fmt::format("{}: {}", path, reason)
+             : reason;
+}
+
 std::string text_of(const DevicesReport& report) {
   Table devices("<<>>>");
   devices.add({"DEVICE", "NAME", "TOTAL", "FREE", "BUDGET"});
@@ -30,7 +37,7 @@ std::string text_of(const DevicesReport& report) {
   Table plugins("<<<");
   plugins.add({"PLUGIN", "STATUS", "DETAIL"});
   for (const auto& [name, path, status, reason] : report.plugins) {
-    plugins.add({name, std::string(name_of(status)), reason.empty() ? path : reason});
+    plugins.add({name, std::string(name_of(status)), detail_of(status, path, reason)});
   }
   return fmt::format("{}\n{}", devices.text(), plugins.text());
 }

@@ -38,6 +38,7 @@ struct DeviceInfo {
   bool host_addressable = false;  ///< host threads may use its memory without a copy
   bool overlaps_copies = false;
   bool simulated = false;
+  bool software = false;  ///< an accelerator's API, run by the host's processors
 };
 
 /// The optional things that a device can do.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <filesystem>
 #include <functional>
 #include <memory>
 #include <span>
@@ -30,10 +31,18 @@ class HOIST_API Runtime {
   /// Every plugin found, and every device that they have, best first. Both start all backends.
   [[nodiscard]] std::vector<PluginInfo> plugins() const;
   [[nodiscard]] std::vector<Device> devices() const;
+  /// The devices to place work on: one GPU that two backends see is here once, under the preferred
+  /// one, and software and simulated devices are left out.
+  [[nodiscard]] std::vector<Device> distinct_devices() const;
+  /// Loads one more plugin, under the same rules as those found at the start. Throws
+  /// ErrorCode::bad_file if it is rejected.
+  PluginInfo add_plugin(
+      const std::filesystem::path& file) const;  // NOLINT(modernize-use-nodiscard)
   /// "cuda:1", "cuda:UUID", or "cuda" for index 0. Starts that backend alone. Throws
-  /// ErrorCode::not_found, with the reason and the devices that there are.
+  /// ErrorCode::not_found, with the reason.
   [[nodiscard]] Device device(std::string_view id) const;
-  /// The first device of the first backend in `plugins.prefer` that has one. Chosen once.
+  /// The first device of the first backend in `plugins.prefer` that has one. A software device
+  /// is the last resort, and a simulated one must be listed there. Chosen once.
   [[nodiscard]] Device best_device() const;
 
   /// Plans the model and starts to move it. Throws ErrorCode::budget_too_small if its largest

@@ -158,7 +158,7 @@ void growth_keeps_within_a_shorter_or_longer_description(const Target& target) {
     info->struct_size = static_cast<std::uint32_t>(size);
     const auto before = storage;
     const std::string what = "device_describe with struct_size " + std::to_string(size);
-    ask(target.plugin->device_describe, session.backend, target.device, info).ok("growth", what);
+    ask(session.hooks.device_describe, session.backend, target.device, info).ok("growth", what);
     require(std::memcmp(&storage[size], &before[size], storage.size() - size) == 0, "growth",
             what + " wrote past it");
     require(info->total_bytes == whole.total_bytes, "growth", what + " gave another total_bytes");

@@ -8,6 +8,9 @@
 #include <string>
 #include <utility>
 
+#include "backend/blocking.hpp"
+#include "hoist/plugin/table.hpp"
+
 namespace hoist::conformance {
 namespace {
 
@@ -53,6 +56,7 @@ void check_plugin(const hoist_plugin* plugin) {
   hoist_plugin copy{};
   std::memcpy(&copy, plugin, std::min<std::size_t>(plugin->struct_size, sizeof copy));
   copy.device_group = [](hoist_device*, std::uint32_t) -> const void* { return nullptr; };
+  if (backend::is_blocking(copy)) hoist::plugin::detail::add_stream_hooks(copy);
   copy.flags = ~std::uint64_t{0};  // the one field that may be zero
   check_hooks(&copy, sizeof copy, "hoist_plugin");
 }
@@ -105,7 +109,7 @@ void Stream::reach(std::uint64_t tick) const {
 }
 
 Device::Device(Session& session, std::uint32_t index)
-    : plugin(*session.target.plugin), info(session.describe(index)), session_(session) {
+    : plugin(session.hooks), info(session.describe(index)), session_(session) {
   ask(plugin.device_open, session.backend, index, &handle).ok("describe", "device_open");
 }
 
@@ -201,7 +205,8 @@ void Device::check_usable(std::string_view rule, std::string_view what) {
 
 Session::Session(const Target& given) : target(given) {
   check_plugin(target.plugin);
-  const Reply reply = ask(target.plugin->backend_start, target.host, &backend, &device_count);
+  const Reply reply = ask(hoist::backend::start_backend, plugin::resized(target.plugin),
+                          target.host, &hooks, &backend, &device_count);
   if (reply.status == HOIST_UNAVAILABLE) {
     reply.is(HOIST_UNAVAILABLE, "start", "backend_start");
     skip(reply.text);
@@ -211,7 +216,7 @@ Session::Session(const Target& given) : target(given) {
 
 Session::~Session() {
   close_devices();
-  target.plugin->backend_shutdown(backend);
+  hooks.backend_shutdown(backend);
 }
 
 hoist_device_info Session::describe(std::uint32_t index) const {
@@ -219,7 +224,7 @@ hoist_device_info Session::describe(std::uint32_t index) const {
           "backend_start succeeded, but without a device " + std::to_string(index));
   hoist_device_info info{};
   info.struct_size = sizeof info;
-  ask(target.plugin->device_describe, backend, index, &info).ok("describe", "device_describe");
+  ask(hooks.device_describe, backend, index, &info).ok("describe", "device_describe");
   return info;
 }
 
@@ -257,7 +262,7 @@ void Session::close_devices() {
   for (auto* list : {&streams_, &others_}) {
     for (const Kept& kept : std::exchange(*list, {})) kept.release();
   }
-  for (const auto& [index, device] : devices_) target.plugin->device_close(device.handle);
+  for (const auto& [index, device] : devices_) hooks.device_close(device.handle);
   devices_.clear();
 }
 

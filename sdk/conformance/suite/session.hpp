@@ -115,6 +115,7 @@ class Session {
   void close_devices();
 
   const Target& target;
+  hoist_plugin hooks{};  ///< the plugin's own, or those that give a blocking one its streams
   hoist_backend* backend = nullptr;
   std::uint32_t device_count = 0;
 

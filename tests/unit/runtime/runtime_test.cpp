@@ -2,6 +2,7 @@
 #include <optional>
 #include <stdexcept>
 
+#include "backend/groups.hpp"
 #include "backend/table.hpp"
 #include "support/rig.hpp"
 #include "support/safetensors_file.hpp"
@@ -20,7 +21,7 @@ Runtime runtime_with(const TempDir& folder,
     fs::create_symlink(plugins / (std::string("libhoist-") + real + ".so"),
                        folder.path() / (std::string("libhoist-") + name + ".so"));
   }
-  return Runtime(Config().set("plugins.paths", folder.path().string()));
+  return Runtime(config_for(folder.path()));
 }
 
 TEST(Runtime, NeverChoosesASimulatedDevice) {
@@ -36,8 +37,7 @@ TEST(Runtime, ListsPluginsInTheOrderPreferredWithUnlistedOnesBeforeTheLast) {
   for (const char* name : {"a", "b", "c"}) {
     write_file(folder.path() / (std::string("libhoist-") + name + ".so"), "");
   }
-  Config config;
-  config.set("plugins.paths", folder.path().string()).read_text("plugins.prefer = ['c', 'a']");
+  const Config config = config_for(folder.path()).read_text("plugins.prefer = ['c', 'a']");
   std::string order;
   for (const PluginInfo& plugin : Runtime(config).plugins()) order += plugin.name;
   EXPECT_EQ(order, "cba");
@@ -74,6 +74,53 @@ TEST(Runtime, RejectsBadPluginFilesAndKeepsTheGoodOnes) {
   EXPECT_NE(reasons.find("invalid ELF header"), std::string::npos) << reasons;
   EXPECT_NE(reasons.find("calls itself \"sim\""), std::string::npos) << reasons;
   EXPECT_EQ(runtime.devices().size(), 1);
+}
+
+/// Copies of a plugin that is `sim` under the name of its file, but claims to be real.
+void add_chameleons(const TempDir& folder, std::initializer_list<const char*> names) {
+  for (const char* name : names) {
+    fs::copy_file(plugins / "../doubles/libchameleon.so",
+                  folder.path() / (std::string("libhoist-") + name + ".so"));
+  }
+}
+
+TEST(Runtime, OneGpuSeenThroughTwoBackendsCountsOnce) {
+  const TempDir folder;
+  add_chameleons(folder, {"twin_a", "twin_b", "other", "software"});
+  const Runtime runtime(config_for(folder.path())
+                            .set("plugins.prefer=software,twin_b,twin_a,other")
+                            .set("backends.twin_a.memory=4MiB")
+                            .set("backends.twin_b.memory=4MiB"));
+  std::string ids;
+  for (const Device& device : runtime.distinct_devices()) ids += device.info().id + " ";
+  EXPECT_EQ(ids, "twin_b:0 other:0 ");
+  EXPECT_EQ(runtime.devices().size(), 4);
+
+  for (const char* id : {"twin_a", "twin_b"}) runtime.device(id).set_budget(4 * mib);
+  const Buffer taken = runtime.device("twin_a").allocate(3 * mib);
+  EXPECT_EQ(runtime.device("twin_b").memory().budget_bytes, mib);
+}
+
+TEST(Runtime, ASoftwareDeviceRanksBelowTheCpu) {
+  const TempDir folder;
+  add_chameleons(folder, {"software"});
+  const Config config = config_for(folder.path()).set("plugins.prefer=software,cpu");
+  EXPECT_EQ(Runtime(config).best_device().info().id, "software:0");
+  fs::create_symlink(plugins / "libhoist-cpu.so", folder.path() / "libhoist-cpu.so");
+  EXPECT_EQ(Runtime(config).best_device().info().id, "cpu:0");
+}
+
+TEST(Runtime, TakesAnotherPluginWhileRunning) {
+  const TempDir folder;
+  add_chameleons(folder, {"late", "future"});
+  const Runtime runtime = make_runtime();
+  const auto add = [&](const char* leaf) { return runtime.add_plugin(folder.path() / leaf); };
+  EXPECT_EQ(add("libhoist-late.so").status, PluginStatus::loaded);
+  EXPECT_EQ(runtime.device("late").allocate(10).bytes(), 10);
+  EXPECT_TRUE(throws(ErrorCode::bad_file, {"duplicate"}, [&] { add("libhoist-late.so"); }));
+  EXPECT_TRUE(
+      throws(ErrorCode::bad_file, {"future.so", "ABI 2"}, [&] { add("libhoist-future.so"); }));
+  EXPECT_TRUE(throws(ErrorCode::not_found, {"none.so"}, [&] { add("libhoist-none.so"); }));
 }
 
 TEST(PluginTable, IsRefusedOnlyForItsMajorVersionOrAMissingHook) {

@@ -4,13 +4,13 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
-#include <cstring>
 #include <memory>
 
 #include "hoist/plugin.h"
 #include "hoist/plugin/backend.hpp"
 #include "hoist/plugin/error.hpp"
 #include "hoist/plugin/groups.hpp"
+#include "hoist/plugin/resized.hpp"
 
 namespace hoist::plugin::detail {
 
@@ -20,14 +20,6 @@ inline Stream& unwrap(hoist_stream* handle) { return *static_cast<Stream*>(handl
 template <class Group>
 Group& as(hoist_device* handle) {
   return *dynamic_cast<Group*>(&unwrap(handle));
-}
-
-/// Reads a struct of the host's, which may be longer or shorter than ours.
-template <class Struct>
-Struct resized(const Struct* theirs) {
-  Struct ours{};
-  std::memcpy(&ours, theirs, std::min<std::size_t>(theirs->struct_size, sizeof ours));
-  return ours;
 }
 
 /// Capped at a year, so that adding it to a clock cannot overflow.

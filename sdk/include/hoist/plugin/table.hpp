@@ -97,6 +97,15 @@ inline void add_copy_hooks(hoist_plugin& table) {
   };
 }
 
+/// All but backend_start.
+inline void add_instance_hooks(hoist_plugin& table) {
+  table.backend_shutdown = [](hoist_backend* backend) { delete static_cast<Backend*>(backend); };
+  add_device_hooks(table);
+  add_memory_hooks(table);
+  add_stream_hooks(table);
+  add_copy_hooks(table);
+}
+
 }  // namespace detail
 
 /// What hoist_plugin_entry returns for a backend. `name` must live for ever.
@@ -116,11 +125,7 @@ const hoist_plugin* table(const char* name) noexcept {
         *backend = started.release();
       });
     };
-    hooks.backend_shutdown = [](hoist_backend* backend) { delete static_cast<Backend*>(backend); };
-    detail::add_device_hooks(hooks);
-    detail::add_memory_hooks(hooks);
-    detail::add_stream_hooks(hooks);
-    detail::add_copy_hooks(hooks);
+    detail::add_instance_hooks(hooks);
     return hooks;
   }();
   return &made;

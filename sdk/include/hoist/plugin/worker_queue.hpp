@@ -1,6 +1,7 @@
 // A timeline for backends whose streams are host threads.
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <condition_variable>
 #include <cstdint>
@@ -45,6 +46,16 @@ class WorkerQueue {
     state_->queued.notify_one();
   }
 
+  /// Queues a sleep. One always lasts a little too long, so the next is cut by as much.
+  void pause(std::chrono::nanoseconds duration) {
+    push([this, duration] {
+      constexpr Clock::duration most_credit = std::chrono::microseconds(200);
+      const auto end = Clock::now() + duration - overslept_;
+      std::this_thread::sleep_until(end);
+      overslept_ = std::min(Clock::now() - end, most_credit);
+    });
+  }
+
   std::uint64_t mark() {
     const std::lock_guard lock(state_->mutex);
     ++state_->marked;
@@ -64,6 +75,8 @@ class WorkerQueue {
   }
 
  private:
+  using Clock = std::chrono::steady_clock;
+
   struct Entry {
     Task task;
     Task instead;
@@ -114,6 +127,7 @@ class WorkerQueue {
   };
 
   std::shared_ptr<State> state_ = std::make_shared<State>();
+  Clock::duration overslept_{};  // used on the thread only
   std::thread thread_;
 };
 

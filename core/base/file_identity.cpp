@@ -1,0 +1,77 @@
+#include "base/file_identity.hpp"
+
+#include <sha2.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdlib>
+#include <system_error>
+
+#include "base/fail.hpp"
+
+namespace hoist {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool has_mode(const fs::path& path, mode_t bit) {
+  struct stat status{};
+  return stat(path.c_str(), &status) == 0 && (status.st_mode & bit) != 0;
+}
+
+// In a sticky folder such as /tmp nobody can replace another's entry, but anybody can add one.
+std::optional<fs::path> open_folder_above(const fs::path& file) {
+  for (fs::path folder = file.parent_path();; folder = folder.parent_path()) {
+    if (has_mode(folder, S_IWOTH) && (folder == file.parent_path() || !has_mode(folder, S_ISVTX))) {
+      return folder;
+    }
+    if (!folder.has_relative_path()) return std::nullopt;
+  }
+}
+
+}  // namespace
+
+std::string identity_of(const fs::path& file) {
+  struct stat status{};
+  if (stat(file.c_str(), &status) != 0) return "absent";
+  return fmt::format("{}:{}:{}:{}.{}", status.st_dev, status.st_ino, status.st_size,
+                     status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
+}
+
+std::string sha256_of_text(std::string_view text) {
+  std::array<char, SHA256_DIGEST_STRING_LENGTH> digest{};
+  return SHA256Data(reinterpret_cast<const std::uint8_t*>(text.data()), text.size(), digest.data());
+}
+
+std::string sha256_of_file(const fs::path& file) {
+  std::array<char, SHA256_DIGEST_STRING_LENGTH> digest{};
+  if (SHA256File(file.c_str(), digest.data()) == nullptr) {
+    fail(ErrorCode::bad_file, "it cannot be read: {}", std::generic_category().message(errno));
+  }
+  return digest.data();
+}
+
+std::optional<fs::path> open_to_all(const fs::path& file) {
+  std::error_code ignored;
+  const fs::path real = fs::canonical(file, ignored);
+  if (has_mode(real, S_IWOTH)) return real;
+  const auto above_link = open_folder_above(file);
+  return above_link ? above_link : open_folder_above(real);
+}
+
+bool replace_file(const fs::path& file, std::string_view contents) {
+  std::error_code ignored;
+  fs::create_directories(file.parent_path(), ignored);
+  std::string draft = file.string() + ".XXXXXX";
+  const int descriptor = mkstemp(draft.data());
+  if (descriptor < 0) return false;
+  const bool written =
+      write(descriptor, contents.data(), contents.size()) == static_cast<ssize_t>(contents.size());
+  if (close(descriptor) == 0 && written && rename(draft.c_str(), file.c_str()) == 0) return true;
+  unlink(draft.c_str());
+  return false;
+}
+
+}  // namespace hoist

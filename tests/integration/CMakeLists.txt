@@ -1,0 +1,7 @@
+add_library(chameleon MODULE chameleon.c)
+target_link_libraries(chameleon PRIVATE hoist::plugin ${CMAKE_DL_LIBS})
+target_compile_definitions(chameleon PRIVATE SIM_FILE="$<TARGET_FILE:hoist-sim>")
+set_target_properties(chameleon PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/doubles)
+
+add_dependencies(hoist-unit-tests chameleon)
