@@ -25,8 +25,11 @@ target_link_libraries(hoist_objects
 
 add_library(hoist SHARED)
 add_library(hoist::hoist ALIAS hoist)
-target_include_directories(hoist PUBLIC include)
+target_include_directories(hoist PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+target_compile_features(hoist PUBLIC cxx_std_20)
 target_link_libraries(hoist PRIVATE hoist_objects
   $<TARGET_OBJECTS:hoist_tensor> $<TARGET_OBJECTS:hoist_shared_parts>)
-target_link_options(hoist PRIVATE LINKER:--no-undefined)
-set_target_properties(hoist PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_options(hoist PRIVATE LINKER:--version-script=${exports} LINKER:--no-undefined)
+set_target_properties(hoist PROPERTIES
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} LINK_DEPENDS ${exports})
