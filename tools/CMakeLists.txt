@@ -8,7 +8,7 @@ set_source_files_properties(hoist/arguments.cpp PROPERTIES
   COMPILE_OPTIONS -O0)
 target_link_libraries(hoist-cli
   PRIVATE hoist::hoist CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json ZLIB::ZLIB)
-add_dependencies(hoist-cli plugins)
+add_dependencies(hoist-cli plugins hoist-conform)
 
 # The child in which libhoist tries a plugin. It lives beside the plugins, and has the loader's own
 # code in it.

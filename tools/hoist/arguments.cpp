@@ -67,6 +67,7 @@ class Parser {
     add_inspect();
     add_plan();
     add_run();
+    add_conform();
   }
 
   Arguments parse(int argc, const char* const* argv) {
@@ -83,7 +84,7 @@ class Parser {
       refuse_usage(error.what());
     }
     if (arguments_.command == nullptr)
-      refuse_usage("name a command: devices, inspect, plan or run");
+      refuse_usage("name a command: devices, inspect, plan, run or conform");
     return arguments_;
   }
 
@@ -125,6 +126,26 @@ class Parser {
     });
     app.add_flag("--verify", arguments_.verify,
                  "Read the weights back in the last pass and compare them with the file");
+    add_shared(app);
+  }
+
+  void add_conform() {
+    CLI::App& app = add_command("conform", conform, "Check a plugin against the rules of plugin.h");
+    add_option(app, "PLUGIN_FILE", "", "Such as build/libhoist-mine.so", [this](const auto& text) {
+      if (!arguments_.plugin.empty()) refuse("give one file, not several");
+      if (text.empty()) refuse("the name is empty");
+      arguments_.plugin = text;
+    })->required();
+    const auto hand_on = [&](const std::string& name, const char* value, const char* description) {
+      add_option(app, name, value, description, [this, name](const auto& text) {
+        arguments_.suite_flags.push_back(fmt::format("{}={}", name, text));
+      });
+    };
+    hand_on("--option", "KEY=VALUE",
+            "An option for the plugin, as in [backends.NAME] (repeatable)");
+    hand_on("--device", "INDEX", "Check only this device (default: all)");
+    hand_on("--case", "START", "Run only the cases whose names begin so");
+    hand_on("--timeout", "SECONDS", "For each case (default: 60)");
     add_shared(app);
   }
 

@@ -33,6 +33,9 @@ struct Arguments {
   unsigned passes = 3;
   bool checksum = false;
   bool verify = false;
+
+  std::string plugin;
+  std::vector<std::string> suite_flags;  ///< as hoist-conform takes them
 };
 
 /// Throws ErrorCode::invalid_argument.
