@@ -1,0 +1,55 @@
+"""tools/abi-check tells growth of plugin.h from a change that would break plugins."""
+
+import pytest
+
+from conftest import ROOT, Command
+
+pytestmark = pytest.mark.release_only
+
+HEADER = ROOT / "sdk/include/hoist/plugin.h"
+LIMITS = "  uint64_t total_bytes;\n  uint64_t max_allocation_bytes;\n"
+SWAPPED_LIMITS = "  uint64_t max_allocation_bytes;\n  uint64_t total_bytes;\n"
+APPENDED_FIELD = {"} hoist_device_info;": "uint64_t later; } hoist_device_info;"}
+APPENDED_HOOK = {"} hoist_plugin;": "void (*later)(hoist_device*); } hoist_plugin;"}
+NEW_GROUP = {
+    "HOIST_GROUP_PINNING = 1,": "HOIST_GROUP_PINNING = 1, HOIST_GROUP_NEW = 99,",
+    "} hoist_group_cache;": """} hoist_group_cache;
+        typedef struct hoist_group_new { uint32_t struct_size; } hoist_group_new;""",
+}
+
+
+def check(edits, folder, status):
+    text = HEADER.read_text()
+    for old, new in edits.items():
+        assert text.count(old) == 1, old
+        text = text.replace(old, new)
+    (folder / "plugin.h").write_text(text)
+    return Command(ROOT / "tools/abi-check")(folder / "plugin.h", status=status).stdout
+
+
+@pytest.mark.parametrize("edits", [{}, APPENDED_FIELD, APPENDED_HOOK, NEW_GROUP])
+def test_growth_is_allowed(edits, tmp_path):
+    assert check(edits, tmp_path, status=0) == ""
+
+
+@pytest.mark.parametrize(
+    ("edits", "named"),
+    [
+        ({LIMITS: SWAPPED_LIMITS}, "total_bytes"),
+        ({LIMITS: SWAPPED_LIMITS} | APPENDED_FIELD, "total_bytes"),
+        ({LIMITS: "uint64_t inserted;" + LIMITS}, "inserted"),
+        ({"uint32_t stream_domain;": ""}, "stream_domain"),
+        ({"uint64_t dtypes;": "double dtypes;"}, "dtypes"),
+        ({"uint64_t timeout_ns,": "uint32_t timeout_ns,"} | APPENDED_HOOK, "stream_wait"),
+        ({"} hoist_place;": "uint64_t later; } hoist_place;"}, "hoist_place"),
+        ({"HOIST_GROUP_PEER = 4": "HOIST_GROUP_PEER = 40"}, "HOIST_GROUP_PEER"),
+        ({"HOIST_IMAGE_CUBIN = 2,": ""}, "HOIST_IMAGE_CUBIN"),
+        ({"(uint16_t abi_major, uint16_t abi_minor)": "(uint16_t abi_major)"}, "entry"),
+    ],
+)
+def test_any_other_change_is_named(edits, named, tmp_path):
+    assert named in check(edits, tmp_path, status=1)
+
+
+def test_the_baseline_names_no_folder():
+    assert "='/" not in (ROOT / "sdk/plugin.abi").read_text()

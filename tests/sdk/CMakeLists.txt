@@ -1,0 +1,18 @@
+# The template, backends made out of it, and the ABI's layout. tests/integration runs the backends.
+set(template ${PROJECT_SOURCE_DIR}/sdk/template/backend.c)
+
+# The template with its entry point renamed, for a plugin that changes some of its hooks.
+add_library(template_backend OBJECT ${template})
+target_compile_definitions(template_backend PRIVATE hoist_plugin_entry=template_entry)
+target_include_directories(template_backend INTERFACE .)
+target_link_libraries(template_backend PUBLIC hoist::plugin)
+
+set(HOIST_PLUGIN_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/sdk)
+hoist_add_plugin(template ${template})
+hoist_add_plugin(single single.c)
+target_link_libraries(hoist-single PRIVATE template_backend)
+
+# Compiling is the test.
+add_library(abi_layout OBJECT layout.c layout.cpp)
+target_link_libraries(abi_layout PRIVATE hoist::plugin)
+set_target_properties(abi_layout PROPERTIES C_STANDARD 11)  # for static_assert
