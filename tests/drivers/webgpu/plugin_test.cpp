@@ -25,10 +25,11 @@ using conformance::Stream;
 
 void use_lavapipe() { setenv("VK_ICD_FILENAMES", LAVAPIPE, 1); }
 
-// Three cases need a device that can be held or lost. They run on the relay, below.
+// Three cases need a device that can be held or lost. They run below.
 const bool added =
     add_suite({.label = "WebGpuSuite",
                .plugin = "webgpu",
+               .options = {{"library", WGPU_RELAY_FILE}},
                .skips = {"allocate_recovers", "cache_or_free", "call_", "copy_reaches",
                          "copy_takes_odd_pieces_of_pinned", "follow_does_not_block", "follow_spans",
                          "import_", "lost_", "occupy_", "peer_", "pin_", "query_", "register_",
@@ -48,8 +49,8 @@ std::span<std::uint32_t> words_of(Bytes bytes) {
 
 class WebGpu : public testing::Test {
  protected:
-  WebGpu() {
-    use_lavapipe();
+  WebGpu() { use_lavapipe(); }
+  ~WebGpu() override {
     relay.major_version = 0;
     relay.is_full = false;
   }

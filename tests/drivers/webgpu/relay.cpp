@@ -11,13 +11,15 @@
 extern "C" hoist::drivers::Relay wgpu_relay;
 #pragma GCC visibility pop
 
-#define REAL(function) \
-  reinterpret_cast<decltype(&(function))>(dlsym(dlopen(WGPU_LIBRARY, RTLD_NOW), #function))
+#define REAL(function) reinterpret_cast<decltype(&(function))>(dlsym(real_library, #function))
 
 namespace {
 
-std::mutex mutex;  // guards the next two
+void* const real_library = dlopen(WGPU_LIBRARY, RTLD_NOW);
+
+std::mutex mutex;  // guards the next three
 bool is_held = false;
+int polls_to_go = 0;
 std::vector<std::pair<WGPUQueue, WGPUQueueWorkDoneCallbackInfo>> held_back;
 
 WGPUDevice newest = nullptr;
@@ -28,9 +30,7 @@ volatile WGPUDevice lost = nullptr;
 void hold(bool held) {
   const std::lock_guard lock(mutex);
   is_held = held;
-  for (const auto& [queue, done] : std::exchange(held_back, {})) {
-    REAL(wgpuQueueOnSubmittedWorkDone)(queue, done);
-  }
+  if (newest == lost) held_back.clear();
 }
 
 void lose_device() {
@@ -70,7 +70,16 @@ WGPUBuffer wgpuDeviceCreateBuffer(WGPUDevice device, const WGPUBufferDescriptor*
 
 WGPUFuture wgpuQueueOnSubmittedWorkDone(WGPUQueue queue, WGPUQueueWorkDoneCallbackInfo done) {
   const std::lock_guard lock(mutex);
-  if (!is_held) return REAL(wgpuQueueOnSubmittedWorkDone)(queue, done);
+  if (held_back.empty()) polls_to_go = 3;
   held_back.emplace_back(queue, done);
   return {};
+}
+
+WGPUBool wgpuDevicePoll(WGPUDevice device, WGPUBool wait, const WGPUSubmissionIndex* index) {
+  if (const std::lock_guard lock(mutex); !is_held && !held_back.empty() && --polls_to_go == 0) {
+    for (const auto& [queue, done] : std::exchange(held_back, {})) {
+      REAL(wgpuQueueOnSubmittedWorkDone)(queue, done);
+    }
+  }
+  return REAL(wgpuDevicePoll)(device, wait, index);
 }

@@ -1,5 +1,6 @@
 // A library that passes every call on to the real wgpu-native, but can stage what lavapipe never
-// does. It exports one Relay, as `wgpu_relay`.
+// does. Work is reported done a few polls late, so that a stream is found busy however the threads
+// are scheduled. It exports one Relay, as `wgpu_relay`.
 #pragma once
 
 #include <cstdint>
