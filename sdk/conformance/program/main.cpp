@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <cerrno>
 #include <charconv>
 #include <cstdio>
 #include <optional>
@@ -39,6 +40,11 @@ struct Request {
   bool help = false;
   bool is_child = false;
 };
+
+/// Under the name by which the user ran it, which may be `hoist`.
+void complain(const std::string& why) {
+  std::fprintf(stderr, "%s: error: %s\n", program_invocation_short_name, why.c_str());
+}
 
 std::uint32_t whole_number(const std::string& flag, std::string_view text) {
   std::uint32_t value = 0;
@@ -162,7 +168,7 @@ class Report {
 
   void note_unavailable(const std::string& reason) {
     json_["unavailable"] = reason;
-    std::fprintf(stderr, "hoist-conform: there is no device to check: %s\n", reason.c_str());
+    complain("there is no device to check: " + reason);
   }
 
   /// Returns the exit status.
@@ -224,7 +230,7 @@ int main(int count, char** words) {
   try {
     return hoist::conformance::run(hoist::conformance::parse(count, words));
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "hoist-conform: %s\n", error.what());
+    hoist::conformance::complain(error.what());
     return dynamic_cast<const std::invalid_argument*>(&error) != nullptr ? 2 : 1;
   }
 }

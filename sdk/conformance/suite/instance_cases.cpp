@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <cstring>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 #include <thread>
@@ -148,8 +149,13 @@ void lifetime_lets_a_device_open_again(const Target& target) {
 }
 
 void growth_keeps_within_a_shorter_or_longer_description(const Target& target) {
-  const Session session(target);
-  const hoist_device_info whole = session.describe(target.device);
+  const hoist_device_info whole = Session(target).describe(target.device);
+  // Not in a Session, where a blocking plugin would see its adapter's struct instead of these.
+  hoist_backend* backend = nullptr;
+  std::uint32_t count = 0;
+  ask(target.plugin->backend_start, target.host, &backend, &count).ok("start", "backend_start");
+  const std::shared_ptr<hoist_backend> owner(backend, target.plugin->backend_shutdown);
+
   constexpr std::size_t shorter = offsetof(hoist_device_info, alignment);
   for (const std::size_t size : {shorter, sizeof whole + 64}) {
     alignas(hoist_device_info) std::array<std::uint8_t, sizeof whole + 128> storage{};
@@ -158,7 +164,7 @@ void growth_keeps_within_a_shorter_or_longer_description(const Target& target) {
     info->struct_size = static_cast<std::uint32_t>(size);
     const auto before = storage;
     const std::string what = "device_describe with struct_size " + std::to_string(size);
-    ask(session.hooks.device_describe, session.backend, target.device, info).ok("growth", what);
+    ask(target.plugin->device_describe, backend, target.device, info).ok("growth", what);
     require(std::memcmp(&storage[size], &before[size], storage.size() - size) == 0, "growth",
             what + " wrote past it");
     require(info->total_bytes == whole.total_bytes, "growth", what + " gave another total_bytes");

@@ -1,5 +1,6 @@
 // The sim plugin with one hook spoilt, as the variable FAULT says.
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -28,6 +29,21 @@ void spoil_streams(std::string_view fault) {
                             uint64_t* reached, auto* message) {
       return sound->stream_wait(device, stream, tick, 0, reached, message);
     };
+  } else if (fault == "ignores_timeouts") {
+    spoilt.stream_wait = [](auto* device, auto* stream, uint64_t tick, uint64_t /*timeout*/,
+                            uint64_t* reached, auto* message) {
+      return sound->stream_wait(device, stream, tick, UINT64_MAX, reached, message);
+    };
+  } else if (fault == "downloads_out_of_turn") {
+    spoilt.copy_to_host = [](auto* device, auto* /*stream*/, void* to, hoist_place from,
+                             uint64_t bytes, auto* message) {
+      hoist_stream* own = nullptr;
+      hoist_native native{};
+      sound->stream_create(device, HOIST_STREAM_TRANSFER, &own, &native, message);
+      const hoist_status status = sound->copy_to_host(device, own, to, from, bytes, message);
+      sound->stream_destroy(device, own);
+      return status;
+    };
   } else if (fault == "rounds_offsets") {
     spoilt.copy_on_device = [](auto* device, auto* stream, hoist_place to, hoist_place from,
                                uint64_t bytes, auto* message) {
@@ -47,6 +63,11 @@ void spoil_the_rest(std::string_view fault) {
     };
   } else if (fault == "never_frees") {
     spoilt.memory_free = [](auto...) {};
+  } else if (fault == "leaks_a_file") {
+    spoilt.backend_start = [](auto... arguments) {
+      static_cast<void>(open("/dev/null", O_RDONLY));
+      return sound->backend_start(arguments...);
+    };
   } else if (fault == "ignores_struct_size") {
     spoilt.device_describe = [](auto* backend, uint32_t index, hoist_device_info* info,
                                 auto* message) {
