@@ -1,0 +1,171 @@
+"""What is installed is enough, wherever it is moved: for users, applications and backends."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import tarfile
+
+import numpy as np
+import pytest
+
+from conftest import ROOT, Command
+
+pytestmark = pytest.mark.release_only
+
+STRICT_C = "-std=c99 -Wall -Wextra -Wpedantic -Wconversion -Werror"
+
+
+def run(*command, env=None, **options):
+    environment = os.environ | (env or {})
+    result = subprocess.run(
+        command, env=environment, capture_output=True, text=True, timeout=300, **options
+    )
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def build_project(source, folder, prefix, *options):
+    shutil.copytree(source, folder / "source")
+    run(
+        "cmake", "-GNinja", "-Ssource", "-B.", f"-DCMAKE_PREFIX_PATH={prefix}", *options, cwd=folder
+    )
+    run("cmake", "--build", folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def prefix(build_dir, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("package")
+    run("cmake", "--install", build_dir, "--prefix", folder / "installed")
+    return (folder / "installed").rename(folder / "moved here")
+
+
+@pytest.fixture(scope="module")
+def libraries(prefix):
+    (library,) = prefix.rglob("libhoist.so")
+    return library.parent
+
+
+@pytest.fixture(scope="module")
+def installed(prefix):
+    return Command(prefix / "bin/hoist")
+
+
+@pytest.fixture(scope="module")
+def build_template(prefix, tmp_path_factory):
+    built = {}
+
+    def build(compiler):
+        if compiler not in built:
+            options = [f"-DCMAKE_C_COMPILER={compiler}", f"-DCMAKE_C_FLAGS={STRICT_C}"]
+            folder = tmp_path_factory.mktemp("backend")
+            built[compiler] = build_project(
+                prefix / "share/hoist/template", folder, prefix, *options
+            )
+        return built[compiler]
+
+    return build
+
+
+@pytest.fixture
+def check_host(build_template, layers, layers_file):
+    def check(program, **env):
+        env["HOIST_PLUGIN_PATH"] = str(build_template("gcc"))
+        lines = run(program, layers_file, "template", "6MiB", env=env).splitlines()
+        assert sorted(lines) == sorted(
+            f"{name} {array.view(np.uint8).sum()}" for name, array in layers.items()
+        )
+
+    return check
+
+
+def exports(file):
+    return run("nm", "--dynamic", "--defined-only", "--demangle", "-j", file).splitlines()
+
+
+def test_the_command_finds_the_plugins_that_were_built_and_no_others(installed, libraries, hoist):
+    plugins = installed.json("devices")["plugins"]
+    names = {plugin["name"] for plugin in plugins}
+    assert names == {plugin["name"] for plugin in hoist.json("devices")["plugins"]}
+    assert {"cpu", "sim"} <= names <= {folder.name for folder in (ROOT / "plugins").iterdir()}
+    for plugin in plugins:
+        assert plugin["status"] != "rejected", plugin["reason"]
+        assert (libraries / f"hoist/libhoist-{plugin['name']}.so").samefile(plugin["path"])
+
+
+def test_no_file_leads_back_to_where_it_was_built_or_installed(prefix, build_dir):
+    for file in filter(lambda path: path.is_file(), prefix.rglob("*")):
+        is_program = file.read_bytes().startswith(b"\x7fELF")
+        text = run("readelf", "--dynamic", file) if is_program else file.read_text()
+        for folder in (f"{ROOT}/", f"{build_dir}/", str(prefix.with_name("installed"))):
+            assert folder not in text, file
+
+
+def test_the_library_has_a_versioned_name_and_exports_only_its_api(libraries):
+    assert re.search(
+        r"soname: \[libhoist\.so\.\d+\]", run("readelf", "-d", libraries / "libhoist.so")
+    )
+    symbols = exports(libraries / "libhoist.so")
+    assert "typeinfo for hoist::Error" in symbols
+    assert [name for name in symbols if not re.match(r"([a-z ]+ for )?hoist(::|_)", name)] == []
+
+
+def test_headers_include_only_each_other_and_the_standard_library(prefix):
+    for header in prefix.glob("include/**/*.h*"):
+        for name in re.findall(r'#include [<"](.*/.*)[>"]', header.read_text()):
+            assert (prefix / "include" / name).exists(), header
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang-14"])
+def test_the_template_builds_and_conforms(compiler, build_template, installed):
+    if not shutil.which(compiler) and "CI" not in os.environ:
+        pytest.skip(f"there is no {compiler}")
+    plugin = build_template(compiler) / "libhoist-template.so"
+    assert exports(plugin) == ["hoist_plugin_entry"]
+    assert "libhoist.so" not in run("readelf", "--dynamic", plugin)
+    report = installed.json("conform", plugin)
+    assert report["failed"] == 0
+    assert report["passed"] >= 25
+
+
+def test_an_application_builds_through_find_package(prefix, check_host, tmp_path):
+    check_host(build_project(ROOT / "tests/sdk/host", tmp_path, prefix) / "host")
+
+
+def test_an_application_builds_through_pkg_config(libraries, check_host, tmp_path):
+    search = {"PKG_CONFIG_PATH": str(libraries / "pkgconfig")}
+    flags = shlex.split(run("pkg-config", "--cflags", "--libs", "hoist", env=search))
+    shutil.copy(ROOT / "tests/sdk/host/main.cpp", tmp_path)
+    run("c++", "-std=c++20", "main.cpp", *flags, "-o", "host", cwd=tmp_path)
+    check_host(tmp_path / "host", LD_LIBRARY_PATH=str(libraries))
+
+
+def pack(generator, build_dir, folder):
+    run("cpack", "--config", build_dir / "CPackConfig.cmake", "-G", generator, "-B", folder)
+
+
+def files_in(folder):
+    return {str(path.relative_to(folder)) for path in folder.rglob("*") if not path.is_dir()}
+
+
+def test_the_archive_holds_what_is_installed(build_dir, prefix, tmp_path):
+    pack("TGZ", build_dir, tmp_path)
+    (file,) = tmp_path.glob("hoist-*.tar.gz")
+    with tarfile.open(file) as archive:
+        names = {entry.name.split("/", 1)[1] for entry in archive if not entry.isdir()}
+    assert names == files_in(prefix)
+
+
+@pytest.mark.skipif(not shutil.which("dpkg-shlibdeps"), reason="there are no Debian tools")
+def test_the_debian_package_runs_and_depends_on_no_driver(build_dir, prefix, tmp_path):
+    pack("DEB", build_dir, tmp_path)
+    (file,) = tmp_path.glob("hoist_*.deb")
+    depends = run("dpkg-deb", "--field", file, "Depends")
+    assert "libstdc++6 (>=" in depends
+    assert not re.search("cuda|hip|libze|opencl|vulkan|wgpu", depends)
+    run("dpkg-deb", "--extract", file, tmp_path / "root")
+    assert files_in(tmp_path / "root/usr") == files_in(prefix)
+    devices = Command(tmp_path / "root/usr/bin/hoist").json("devices")["devices"]
+    assert "cpu:0" in [device["id"] for device in devices]
