@@ -19,3 +19,10 @@ endforeach()
 
 add_dependencies(hoist-bench-cast hoist-cast-bridge)
 add_dependencies(hoist-bench-stream hoist-sim)
+
+# A blocking backend for the stream suite, in a folder that no other program searches.
+set(HOIST_PLUGIN_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/bench)
+hoist_add_plugin(paced paced.c)
+target_link_libraries(hoist-paced PRIVATE template_backend)
+target_compile_definitions(hoist-bench-stream PRIVATE PACED_FOLDER="${HOIST_PLUGIN_OUTPUT_DIRECTORY}")
+add_dependencies(hoist-bench-stream hoist-paced)

@@ -15,7 +15,7 @@ constexpr std::size_t blocks = 64;
 constexpr std::uint64_t block_bytes = 4 * mib;
 constexpr std::uint64_t model_bytes = blocks * block_bytes;
 constexpr std::uint64_t budget = model_bytes / 2;
-constexpr std::uint64_t bandwidth = 500'000'000;
+constexpr std::uint64_t bandwidth = 500'000'000;  // paced.c has the same
 
 constexpr Seconds link_time{static_cast<double>(model_bytes - budget) / bandwidth};
 constexpr Seconds compute_time = link_time;
@@ -35,9 +35,12 @@ Seconds time_pass(const Model& model, const Stream& stream) {
 }
 
 /// The median pass after the first ones, in a runtime of its own.
-Seconds steady_pass(const Checkpoint& checkpoint, const ModelOptions& options) {
-  const Runtime runtime(Config().set("backends.sim.bandwidth", fmt::format("{}B/s", bandwidth)));
-  const Device device = runtime.device("sim");
+Seconds steady_pass(std::string_view backend, const Checkpoint& checkpoint,
+                    const ModelOptions& options) {
+  const Runtime runtime(Config()
+                            .set("backends.sim.bandwidth", fmt::format("{}B/s", bandwidth))
+                            .set("plugins.paths", PACED_FOLDER));
+  const Device device = runtime.device(backend);
   const Stream stream = device.stream();
   const Model model = runtime.load(checkpoint, device, options);
 
@@ -52,16 +55,19 @@ Seconds steady_pass(const Checkpoint& checkpoint, const ModelOptions& options) {
 void run() {
   const BlockCheckpoint file(std::vector(blocks, block_bytes));
   const Checkpoint checkpoint = file.open();
-  const Seconds planned = steady_pass(checkpoint, {.memory = budget});
+  const Seconds planned = steady_pass("sim", checkpoint, {.memory = budget});
   // In a cycle LRU evicts each block before its next use, whatever the budget; so does room for
   // one.
-  const Seconds on_use = steady_pass(checkpoint, {.memory = block_bytes, .prefetch = false});
+  const Seconds on_use = steady_pass("sim", checkpoint, {.memory = block_bytes, .prefetch = false});
+  const Seconds blocking = steady_pass("paced", checkpoint, {.memory = budget});
 
   const std::string name = fmt::format("stream {} x {}, half the model, {} (simulated)", blocks,
                                        format_size(block_bytes), format_bandwidth(bandwidth));
   print({name, planned, bound, "bound", "compute time equals link time"});
   print({name, planned, on_use, "load on use",
          fmt::format("the peer is {:.2f} x the bound", on_use / bound)});
+  print({"the same on a blocking backend without pinning (simulated)", blocking, bound, "bound",
+         "the core supplies the streams"});
 }
 
 }  // namespace
