@@ -44,7 +44,7 @@ target_compile_definitions(hoist-faulty PRIVATE SIM_PLUGIN_FILE="$<TARGET_FILE:h
 set_target_properties(hoist-faulty PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/doubles)
 
-foreach(vendor cudalike cuda hip level_zero webgpu)
+foreach(vendor cudalike cuda hip level_zero opencl webgpu)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${vendor}/CMakeLists.txt)
     add_subdirectory(${vendor})
   endif()
