@@ -3,6 +3,7 @@
 import ctypes.util
 import os
 import zlib
+from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -12,6 +13,7 @@ from safetensors.numpy import load_file, save_file
 from gpt2_download import download_gpt2
 
 MIB = 2**20
+LEAKS = Path(__file__).resolve().parents[1] / "drivers" / "opencl" / "leaks.supp"
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -25,6 +27,7 @@ def _on_pocl(build_dir):
         patch.setenv("POCL_DEVICES", "pthread pthread")
         patch.setenv("POCL_CACHE_DIR", str(build_dir / "pocl"))
         patch.setenv("POCL_WORK_GROUP_SPECIALIZATION", "0")
+        patch.setenv("LSAN_OPTIONS", f"suppressions='{LEAKS}':print_suppressions=0")
         yield
 
 

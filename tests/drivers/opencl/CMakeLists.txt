@@ -26,3 +26,5 @@ target_compile_definitions(hoist-opencl-tests PRIVATE
   POCL_FILE="${HOIST_POCL}"
   POCL_CACHE="${PROJECT_BINARY_DIR}/pocl")
 add_dependencies(hoist-opencl-tests opencl-disguise)
+set_tests_properties(hoist-opencl-tests PROPERTIES
+  ENVIRONMENT "LSAN_OPTIONS=suppressions='${CMAKE_CURRENT_SOURCE_DIR}/leaks.supp'")
