@@ -20,8 +20,11 @@ Buffer DevicePool::allocate(std::uint64_t bytes, backend::Memory::Kind kind) {
   const Budget::Receipt receipt = budget_->take(bytes);
   if (!receipt) {
     const Budget::Figures figures = budget_->figures();
-    fail(ErrorCode::out_of_memory, "{}: cannot allocate {}: {} of the budget of {} is in use",
-         device_->id(), format_size(bytes), format_size(figures.taken), format_size(figures.limit));
+    fail(ErrorCode::out_of_memory, "{}: cannot allocate {}: {} of the budget of {} is in use{}",
+         device_->id(), format_size(bytes), format_size(figures.taken), format_size(figures.limit),
+         device_->info().shares_host_memory
+             ? "; all devices that use the host's RAM also share host.memory"
+             : "");
   }
   if (const std::uint64_t cap = device_->info().max_allocation_bytes; bytes > cap) {
     fail(ErrorCode::out_of_memory, "{}: cannot allocate {}: one allocation is at most {}",
