@@ -30,6 +30,7 @@ endfunction()
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 hoist_add_test(hoist-driver-tests ${sources})
 target_link_libraries(hoist-driver-tests PRIVATE driver_doubles driver_engine hoist_conformance)
+target_link_libraries(hoist-driver-tests PRIVATE hoist::hoist)
 target_compile_definitions(hoist-driver-tests PRIVATE
   PLUGIN_FOLDER="${HOIST_PLUGIN_OUTPUT_DIRECTORY}"
   CONFORM_PROGRAM="$<TARGET_FILE:hoist-conform>"
