@@ -17,3 +17,10 @@ target_link_libraries(hoist-probe PRIVATE hoist_objects)
 set_target_properties(hoist-probe PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${HOIST_PLUGIN_OUTPUT_DIRECTORY})
 add_dependencies(hoist hoist-probe)
+
+# What tools/hardware-check measures with. Its bare copies hold a device as the backend suite does.
+hoist_sources(sources link-bench)
+add_executable(hoist-link-bench ${sources})
+target_include_directories(hoist-link-bench PRIVATE ${PROJECT_SOURCE_DIR}/sdk)
+target_link_libraries(hoist-link-bench PRIVATE hoist::hoist hoist_conformance ${CMAKE_DL_LIBS})
+add_dependencies(hoist-link-bench plugins)
