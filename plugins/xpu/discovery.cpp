@@ -172,8 +172,9 @@ std::vector<Card> find_cards(const Api& api, bool use_copy_engine) {
     }
   }
   if (cards.empty()) throw plugin::Error(HOIST_UNAVAILABLE, reason);
-  std::ranges::stable_partition(cards, [](const Card& card) {
-    return (card.info.flags & HOIST_DEVICE_SHARES_HOST_MEMORY) == 0;
+  // A card's stream domain is its place in the drivers' own order.
+  std::ranges::sort(cards, {}, [](const Card& card) {
+    return std::pair(card.info.flags & HOIST_DEVICE_SHARES_HOST_MEMORY, card.info.stream_domain);
   });
   return cards;
 }

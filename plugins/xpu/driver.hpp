@@ -29,6 +29,7 @@ class Symbol {
   }
 
   template <class... Values>
+  // NOLINTNEXTLINE(modernize-use-nodiscard): a failure to release can only be ignored
   ze_result_t attempt(Values... values) const noexcept {
     return function_ != nullptr ? function_(values...) : ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
   }
@@ -56,11 +57,13 @@ class Symbol {
   Function* function_;
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names being declared
 #define HOIST_ZE(member, function) \
   Symbol<decltype(function)> member { library, #function }
 #define HOIST_ZE_NEWER(member, function, ...) \
   Symbol<ze_result_t(__VA_ARGS__)> member =   \
       Symbol<ze_result_t(__VA_ARGS__)>::if_present(library, #function)
+// NOLINTEND(bugprone-macro-parentheses)
 
 struct Api {
   plugin::Library library;

@@ -47,7 +47,7 @@ class LevelZeroDouble : public testing::Test {
     list = make_list(compute_group);
     block = make_block(context);
   }
-  ~LevelZeroDouble() override {
+  void TearDown() override {
     finish();
     for (; !releases.empty(); releases.pop_back()) releases.back()();
   }
