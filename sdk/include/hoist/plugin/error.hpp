@@ -25,7 +25,7 @@ class Error : public std::runtime_error {
 /// Fills a text field of the ABI, cutting what does not fit.
 inline void set_text(std::span<char> field, std::string_view text) noexcept {
   const std::size_t length = std::min(text.size(), field.size() - 1);
-  std::copy_n(text.data(), length, field.data());
+  std::copy_n(text.begin(), length, field.data());
   field[length] = '\0';
 }
 
