@@ -81,7 +81,8 @@ cudalike::Signature Context::signature(void* function) {
     std::size_t offset = 0;
     std::size_t bytes = 0;
     const CUresult result = api_.parameter_info(handle, sizes.size(), &offset, &bytes);
-    if (result == CUDA_ERROR_INVALID_VALUE) signature.parameter_bytes = sizes;  // past the last
+    // That is the answer past the last parameter. At the first it could mean anything.
+    if (result == CUDA_ERROR_INVALID_VALUE && !sizes.empty()) signature.parameter_bytes = sizes;
     if (result != CUDA_SUCCESS) return signature;
     sizes.push_back(bytes);
   }

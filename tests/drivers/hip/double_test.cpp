@@ -5,6 +5,7 @@
 #include <hip/hip_runtime_api.h>
 
 #include <array>
+#include <cstdlib>
 #include <string>
 #include <thread>
 
@@ -160,6 +161,18 @@ TEST_P(HipDouble, CatchesBadLaunches) {
   EXPECT_TRUE(caught("image changed"));
   call("hipStreamSynchronize", stream);
   call("hipModuleUnload", module);
+}
+
+TEST_P(HipDouble, CatchesACallAfterItsExitHandlers) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto exit_late = [&] {
+    static auto* const synchronize = driver.function<int()>("hipDeviceSynchronize");
+    std::atexit([] { synchronize(); });
+    call("hipInit", 0);
+    driver.set("leaks=ignore");
+    std::exit(0);
+  };
+  EXPECT_EXIT(exit_late(), testing::ExitedWithCode(70), "the runtime is gone");
 }
 
 }  // namespace
