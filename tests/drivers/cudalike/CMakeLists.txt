@@ -2,6 +2,9 @@
 add_library(cudalike_model OBJECT model.cpp model_kernels.cpp model_memory.cpp)
 target_include_directories(cudalike_model PUBLIC ..)
 target_link_libraries(cudalike_model PRIVATE hoist_plugin_common)
+# TSan cannot see how the C library frees a loaded library's thread-local storage, and reports a
+# race. This model has the storage made with the thread instead.
+target_compile_options(cudalike_model PUBLIC -ftls-model=initial-exec)
 
 # Gives a double the file name of the real library, in a folder for LD_LIBRARY_PATH to name.
 function(hoist_name_double name folder file)
@@ -11,7 +14,6 @@ endfunction()
 
 if(TARGET hoist-cuda OR TARGET hoist-rocm)
   target_sources(hoist-driver-tests PRIVATE plugin_test.cpp)
-  target_include_directories(hoist-driver-tests PRIVATE ${PROJECT_SOURCE_DIR}/sdk)
   target_link_libraries(hoist-driver-tests PRIVATE hoist_plugin_common)
 endif()
 

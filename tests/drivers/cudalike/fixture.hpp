@@ -9,9 +9,9 @@
 #include <functional>
 #include <string>
 
-#include "conformance/suite/session.hpp"
 #include "drivers/double.hpp"
 #include "drivers/suite.hpp"
+#include "suite/session.hpp"
 
 namespace hoist::drivers {
 

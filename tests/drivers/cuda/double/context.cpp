@@ -25,7 +25,7 @@ namespace {
 /// How often each device's primary context is retained. Its address is the context's handle.
 std::array<std::atomic<int>, 16> retained;
 
-thread_local std::array<CUcontext, 16> stack;
+thread_local std::array<CUcontext, 4> stack;
 thread_local std::size_t depth = 0;
 
 CUresult as_result(int code) { return static_cast<CUresult>(code); }
