@@ -67,6 +67,11 @@ void describe(const Api& api, Card& card) {
   }
 }
 
+int rank_of(const Card& card) {
+  if (card.type == WGPUAdapterType_DiscreteGPU) return 0;
+  return card.type == WGPUAdapterType_CPU ? 2 : 1;
+}
+
 bool is_same_gpu(const Card& one, const Card& other) {
   const PhysicalDevice& a = one.physical;
   const PhysicalDevice& b = other.physical;
@@ -84,13 +89,11 @@ std::vector<Card> find_cards(const Api& api, const Vulkan& vulkan) {
     if (!identify(api, card, unclaimed)) continue;
     if (std::ranges::any_of(cards, [&](auto& seen) { return is_same_gpu(card, seen); })) continue;
     describe(api, card);
-    cards.push_back(std::move(card));
+    const auto place = std::ranges::upper_bound(cards, rank_of(card), {}, rank_of);
+    cards.insert(place, std::move(card));
   }
   if (cards.empty()) throw plugin::Error(HOIST_UNAVAILABLE, "wgpu-native finds no Vulkan device");
 
-  std::ranges::stable_sort(cards, {}, [](const Card& card) {
-    return std::pair(card.type == WGPUAdapterType_CPU, card.type != WGPUAdapterType_DiscreteGPU);
-  });
   for (std::uint32_t index = 0; index < cards.size(); ++index) {
     cards[index].info.pin_domain = cards[index].info.stream_domain = index;
   }

@@ -22,8 +22,10 @@ inline std::string text_of(WGPUStringView view) {
   return {view.data, view.length == WGPU_STRLEN ? std::strlen(view.data) : view.length};
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `member` is being declared.
 #define HOIST_WGPU(member, function) \
-  decltype(&(function)) member = library.require<decltype(&(function))>(#function)
+  decltype(&function) member = library.require<decltype(&function)>(#function)
+// NOLINTEND(bugprone-macro-parentheses)
 
 struct Api {
   plugin::Library library;

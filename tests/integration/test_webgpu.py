@@ -11,6 +11,8 @@ from safetensors.numpy import load_file, save_file
 
 from gpt2_download import download_gpt2
 
+SUPPRESSIONS = Path(__file__).resolve().parents[1] / "drivers" / "webgpu" / "tsan.supp"
+
 
 @pytest.fixture(scope="module", autouse=True)
 def _on_lavapipe(build_dir):
@@ -20,6 +22,7 @@ def _on_lavapipe(build_dir):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("needs wgpu-native and lavapipe")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("VK_ICD_FILENAMES", ":".join(map(str, drivers)))
+        patch.setenv("TSAN_OPTIONS", f"suppressions='{SUPPRESSIONS}'", prepend=" ")
         # Without it, Mesa is apt to complain about the display.
         patch.delenv("XDG_RUNTIME_DIR", raising=False)
         yield

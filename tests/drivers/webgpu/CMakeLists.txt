@@ -20,5 +20,7 @@ set_target_properties(wgpu-relay PROPERTIES
 
 target_sources(hoist-driver-tests PRIVATE plugin_test.cpp)
 add_dependencies(hoist-driver-tests wgpu-relay)
-set_source_files_properties(plugin_test.cpp TARGET_DIRECTORY hoist-driver-tests PROPERTIES
-  COMPILE_DEFINITIONS "LAVAPIPE=\"${lavapipe}\";WGPU_RELAY_FILE=\"$<TARGET_FILE:wgpu-relay>\"")
+set_property(SOURCE plugin_test.cpp TARGET_DIRECTORY hoist-driver-tests PROPERTY COMPILE_DEFINITIONS
+  LAVAPIPE="${lavapipe}"
+  SUPPRESSIONS_FILE="${CMAKE_CURRENT_SOURCE_DIR}/tsan.supp"
+  WGPU_RELAY_FILE="$<TARGET_FILE:wgpu-relay>")

@@ -13,6 +13,13 @@
 #include "hoist/plugin/library.hpp"
 #include "suite/session.hpp"
 
+#ifdef __SANITIZE_THREAD__
+extern "C" [[gnu::visibility("default"), gnu::no_sanitize_thread]] const char*
+__tsan_default_options() {
+  return "suppressions='" SUPPRESSIONS_FILE "'";
+}
+#endif
+
 namespace hoist::drivers {
 namespace {
 
