@@ -199,7 +199,10 @@ std::vector<Card> find_cards(const Api& api, const plugin::Host& host) {
       devices = list<cl_device_id>(api.devices, CL_DEVICE_NOT_FOUND, platform, CL_DEVICE_TYPE_ALL);
     });
     for (cl_device_id device : devices) {
-      unless_unfit(name, [&] { cards.push_back(describe(api, platform, device)); });
+      unless_unfit(name, [&] {
+        const Card card = describe(api, platform, device);
+        cards.insert(std::ranges::upper_bound(cards, rank_of(card), {}, rank_of), card);
+      });
     }
   }
   if (cards.empty()) {
@@ -207,7 +210,6 @@ std::vector<Card> find_cards(const Api& api, const plugin::Host& host) {
     throw plugin::Error(HOIST_UNAVAILABLE, lack + reasons);
   }
 
-  std::ranges::stable_sort(cards, {}, rank_of);
   // Each has a context to itself, and neither mappings nor events reach into another.
   for (std::uint32_t index = 0; index < cards.size(); ++index) {
     cards[index].info.pin_domain = cards[index].info.stream_domain = index;

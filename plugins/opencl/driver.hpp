@@ -78,8 +78,10 @@ struct Symbol {
   Function* attempt;
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `member` is being declared.
 #define HOIST_CL(member, function) \
   Symbol<decltype(function)> member { library, #function }
+// NOLINTEND(bugprone-macro-parentheses)
 
 struct Api {
   plugin::Library library;

@@ -13,7 +13,7 @@
 
 namespace hoist::drivers {
 
-MATCHER_P2(Fails, status, text, "") {
+MATCHER_P2(fails, status, text, "") {
   *result_listener << "status " << arg.status << ": " << arg.text;
   return arg.status == status && arg.text.find(text) != std::string::npos;
 }

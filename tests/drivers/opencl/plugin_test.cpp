@@ -87,9 +87,9 @@ TEST_F(OnPocl, ThePluginLinksNoLoader) {
 
 TEST_F(OnPocl, AMissingLoaderOrAnotherLibraryIsNamed) {
   use_library("libNoSuchOpenCL.so");
-  EXPECT_THAT(start_fails(), Fails(HOIST_UNAVAILABLE, "no OpenCL loader: libNoSuchOpenCL.so"));
+  EXPECT_THAT(start_fails(), fails(HOIST_UNAVAILABLE, "no OpenCL loader: libNoSuchOpenCL.so"));
   use_library("libm.so.6");
-  EXPECT_THAT(start_fails(), Fails(HOIST_UNAVAILABLE, "clGetPlatformIDs"));
+  EXPECT_THAT(start_fails(), fails(HOIST_UNAVAILABLE, "clGetPlatformIDs"));
 }
 
 TEST_F(OpenCl, EachProcessorDeviceIsSoftwareInTheHostsMemory) {
@@ -123,8 +123,8 @@ TEST_F(OpenCl, ClosingADeviceReleasesAllThatWasMadeInItsContext) {
 
 TEST_F(OpenCl, ASourceThatDoesNotBuildGivesTheCompilersLog) {
   EXPECT_THAT(load("kernel void broken(global int* out) { *out = never_declared; }"),
-              Fails(HOIST_INVALID_ARGUMENT, "never_declared"));
-  EXPECT_THAT(load(""), Fails(HOIST_INVALID_ARGUMENT, "is empty"));
+              fails(HOIST_INVALID_ARGUMENT, "never_declared"));
+  EXPECT_THAT(load(""), fails(HOIST_INVALID_ARGUMENT, "is empty"));
 }
 
 TEST_F(OpenCl, AKernelReachesAnOffsetInAnImportedSubBufferThroughAnImportedQueue) {
@@ -159,7 +159,7 @@ TEST_F(OpenCl, AWrongLaunchIsRefusedAndHarmsNothing) {
   const hoist_argument good = buffer(block.at());
   const std::uint64_t number = 1;
   const hoist_argument wide{{}, &number, sizeof number};
-  const auto refused = [](const char* text) { return Fails(HOIST_INVALID_ARGUMENT, text); };
+  const auto refused = [](const char* text) { return fails(HOIST_INVALID_ARGUMENT, text); };
   EXPECT_THAT(reverse({good}), refused("cannot launch reverse: it has 3 parameters"));
   EXPECT_THAT(reverse({wide, addend}), refused("parameter 0 takes a buffer"));
   EXPECT_THAT(reverse({good, good}), refused("parameter 1 takes a value"));
@@ -180,7 +180,7 @@ TEST_F(OpenCl, ImportRefusesWhatTheDeviceCannotUse) {
   const auto buffer_of = [](conformance::Device& owner) {
     return static_cast<cl_mem>(owner.allocate(100).native.value);
   };
-  const auto refused = [](const char* text) { return Fails(HOIST_INVALID_ARGUMENT, text); };
+  const auto refused = [](const char* text) { return fails(HOIST_INVALID_ARGUMENT, text); };
   EXPECT_THAT(import_memory(buffer_of(other), 100, block), refused("another OpenCL context"));
   EXPECT_THAT(import_memory(buffer_of(device), 101, block), refused("has 100 bytes, not 101"));
   EXPECT_THAT(import_memory(nullptr, 1, block), refused("only as a cl_mem"));
@@ -197,7 +197,7 @@ TEST_F(OpenCl, AnImportedQueueWithoutProfilingHasNoTimestamps) {
   hoist_timestamp* timestamp = nullptr;
   EXPECT_THAT(ask(device.need<hoist_group_timing>(HOIST_GROUP_TIMING).timestamp_record,
                   device.handle, imported.handle, &timestamp),
-              Fails(HOIST_UNSUPPORTED, "CL_QUEUE_PROFILING_ENABLE"));
+              fails(HOIST_UNSUPPORTED, "CL_QUEUE_PROFILING_ENABLE"));
 }
 
 }  // namespace
