@@ -5,9 +5,13 @@ option(HOIST_BUILD_TESTS "Build the tests and benchmarks" ON)
 option(HOIST_BUILD_EXAMPLES "Build the example applications" ON)
 option(HOIST_WERROR "Treat compiler warnings as errors" OFF)
 option(HOIST_REQUIRE_ALL "Fail, rather than skip, when a plugin or a suite cannot be built" OFF)
+option(HOIST_UNITY "Compile each folder as one unit" OFF)
 set(HOIST_SANITIZE "" CACHE STRING "What to pass to -fsanitize=")
 
 include(cmake/toolchain.cmake)
+if(HOIST_UNITY)
+  include(cmake/unity.cmake)
+endif()
 include(sdk/cmake/hoist-plugin.cmake)
 
 find_package(Threads REQUIRED)

@@ -1,6 +1,8 @@
 # The casts depend on nothing else, so that plugins which run on the host can link them too.
 hoist_sources(sources tensor)
 add_library(hoist_tensor STATIC ${sources})
+# Each instruction set has the same names for its own functions.
+set_source_files_properties(${sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(hoist_tensor PUBLIC include PRIVATE .)
 
 # What the conformance suite borrows.

@@ -11,7 +11,7 @@ using Chosen = std::span<const std::string>;
 
 constexpr std::uint64_t page = 4 * kib;
 
-constexpr std::array table{
+constexpr std::array definitions{
     Key{.name = "plugins.paths",
         .type = Type::folders,
         .description = "Folders searched for plugins, besides the installation's own.",
@@ -119,6 +119,6 @@ constexpr std::array table{
 
 }  // namespace
 
-std::span<const Key> keys() noexcept { return table; }
+std::span<const Key> keys() noexcept { return definitions; }
 
 }  // namespace hoist::config

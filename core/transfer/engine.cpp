@@ -132,13 +132,18 @@ std::shared_ptr<Staging> Engine::staging(const backend::Device* from, const back
   const std::lock_guard lock(mutex_);
   std::shared_ptr<Staging>& staging = stagings_[{from, to}];
   if (!staging) {
-    const std::uint64_t bytes = settings_.chunk * settings_.staging_chunks;
     const backend::Device& source = from != nullptr ? *from : *to;
     const backend::Device& target = to != nullptr ? *to : *from;
+    // Some drivers cap pinned blocks as they cap their own.
+    const std::uint64_t cap =
+        std::min(source.info().max_allocation_bytes, target.info().max_allocation_bytes);
+    const auto slots = static_cast<unsigned>(std::min<std::uint64_t>(
+        settings_.staging_chunks, std::max<std::uint64_t>(cap / settings_.chunk, 2)));
+    const std::uint64_t bytes = settings_.chunk * slots;
     const auto first = host_pool_.allocate(source, bytes);
     const bool shared = source.description().pin_domain == target.description().pin_domain;
     staging = std::make_shared<Staging>(first, shared ? first : host_pool_.allocate(target, bytes),
-                                        settings_.chunk, settings_.staging_chunks);
+                                        settings_.chunk, slots);
   }
   return staging;
 }

@@ -131,4 +131,8 @@ struct Api {
 
 #undef HOIST_CL
 
+[[noreturn]] inline void refuse(const std::string& reason) {
+  throw plugin::Error(HOIST_INVALID_ARGUMENT, reason);
+}
+
 }  // namespace hoist::opencl

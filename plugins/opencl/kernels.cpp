@@ -14,10 +14,6 @@ extern const std::string_view convert_source;
 namespace hoist::opencl {
 namespace {
 
-[[noreturn]] void refuse(const std::string& reason) {
-  throw plugin::Error(HOIST_INVALID_ARGUMENT, reason);
-}
-
 Owned<cl_program> build(const Context& context, std::string_view source) {
   context.throw_if_lost();
   source = source.substr(0, source.find('\0'));

@@ -6,13 +6,6 @@
 #include <string>
 
 namespace hoist::opencl {
-namespace {
-
-[[noreturn]] void refuse(const std::string& reason) {
-  throw plugin::Error(HOIST_INVALID_ARGUMENT, reason);
-}
-
-}  // namespace
 
 Owned<cl_mem> Memory::tail(const Context& context, std::uint64_t offset) const {
   const Api& api = context.api;

@@ -33,7 +33,8 @@ lint_python() {
   sources '\.py$' python | grep -v '^tests/' | on_files "$python" -m mypy
 }
 
-# Needs a finished build, for its compile commands and generated headers.
+# lint_cpp [CMAKE_OPTION...]
 lint_cpp() {
-  sources '\.(c|cpp)$' | on_files python3 tools/lib/tidy.py --build build --cache "$cache/tidy"
+  configure lint "$@"
+  sources '\.(c|cpp)$' | on_files python3 tools/lib/tidy.py --build build/lint --cache "$cache/tidy"
 }

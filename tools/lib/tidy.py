@@ -2,18 +2,21 @@
 
 A pass is remembered under a hash of all that decides it: clang-tidy's version and configuration,
 the compiler's flags, and the source with its headers. The checkout's path is left out of the hash,
-so one cache serves every clone.
+so one cache serves every clone. A file that the build compiles as part of a larger unit is checked
+in that unit.
 """
 
 import argparse
 import hashlib
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
 import time
 from collections import defaultdict
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -54,6 +57,16 @@ def read_compilations(build: Path) -> dict[Path, list[Compilation]]:
         directory = Path(entry["directory"])
         compilations[(directory / entry["file"]).resolve()].append(Compilation(directory, flags))
     return dict(compilations)
+
+
+def units_by_source(units: Iterable[Path]) -> dict[Path, set[Path]]:
+    found = defaultdict(set)
+    for unit in units:
+        found[unit].add(unit)
+        if unit.parent.name == "Unity":
+            for source in re.findall(r'^#include "(.*)"', unit.read_text(), re.MULTILINE):
+                found[Path(source).resolve()].add(unit)
+    return dict(found)
 
 
 class Linter:
@@ -99,13 +112,15 @@ def main() -> int:
 
     arguments.cache.mkdir(parents=True, exist_ok=True)
     linter = Linter(arguments.build, arguments.cache)
-    files = []
+    units = units_by_source(linter.compilations)
+    wanted: set[Path] = set()
     for file in arguments.files:
-        if file.resolve() in linter.compilations:
-            files.append(file.resolve())
+        if file.resolve() in units:
+            wanted |= units[file.resolve()]
         else:
             print(f"clang-tidy: {file} is not part of this build, so it is not checked")
 
+    files = sorted(wanted)
     cached = failed = 0
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         for file, outcome in zip(files, pool.map(linter.lint, files), strict=True):

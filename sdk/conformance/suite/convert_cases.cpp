@@ -178,12 +178,13 @@ void convert_runs_from_many_threads(const Target& target) {
   });
 }
 
-constexpr std::array all{HOIST_CASE(convert_rounds_every_value_to_nearest),
-                         HOIST_CASE(convert_scales_any_count_on_a_transfer_stream),
-                         HOIST_CASE(convert_runs_from_many_threads)};
-
 }  // namespace
 
-std::span<const Case> convert_cases() { return all; }
+std::span<const Case> convert_cases() {
+  static constexpr std::array all{HOIST_CASE(convert_rounds_every_value_to_nearest),
+                                  HOIST_CASE(convert_scales_any_count_on_a_transfer_stream),
+                                  HOIST_CASE(convert_runs_from_many_threads)};
+  return all;
+}
 
 }  // namespace hoist::conformance

@@ -161,15 +161,16 @@ void peer_copies_odd_pieces_in_stream_order(const Target& target) {
   require_equal(back, expected, "peer", "odd pieces of peer_copy");
 }
 
-constexpr std::array all{HOIST_CASE(copy_takes_odd_pieces_of_pageable_memory),
-                         HOIST_CASE(copy_takes_odd_pieces_of_pinned_memory),
-                         HOIST_CASE(copy_of_nothing_changes_nothing),
-                         HOIST_CASE(copy_moves_a_large_range_within_a_block),
-                         HOIST_CASE(copy_reaches_offsets_above_4_gib),
-                         HOIST_CASE(peer_copies_odd_pieces_in_stream_order)};
-
 }  // namespace
 
-std::span<const Case> copy_cases() { return all; }
+std::span<const Case> copy_cases() {
+  static constexpr std::array all{HOIST_CASE(copy_takes_odd_pieces_of_pageable_memory),
+                                  HOIST_CASE(copy_takes_odd_pieces_of_pinned_memory),
+                                  HOIST_CASE(copy_of_nothing_changes_nothing),
+                                  HOIST_CASE(copy_moves_a_large_range_within_a_block),
+                                  HOIST_CASE(copy_reaches_offsets_above_4_gib),
+                                  HOIST_CASE(peer_copies_odd_pieces_in_stream_order)};
+  return all;
+}
 
 }  // namespace hoist::conformance

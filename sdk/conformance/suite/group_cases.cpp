@@ -169,16 +169,17 @@ void occupy_takes_its_time(const Target& target) {
           "20 ms of work took under 18");
 }
 
-constexpr std::array all{HOIST_CASE(import_wraps_memory_and_leaves_it_alive),
-                         HOIST_CASE(import_wraps_a_stream_and_leaves_it_alive),
-                         HOIST_CASE(import_takes_or_refuses_the_default_stream),
-                         HOIST_CASE(import_refuses_a_foreign_kind),
-                         HOIST_CASE(timing_agrees_with_the_host_clock),
-                         HOIST_CASE(call_runs_once_in_stream_order),
-                         HOIST_CASE(occupy_takes_its_time)};
-
 }  // namespace
 
-std::span<const Case> group_cases() { return all; }
+std::span<const Case> group_cases() {
+  static constexpr std::array all{HOIST_CASE(import_wraps_memory_and_leaves_it_alive),
+                                  HOIST_CASE(import_wraps_a_stream_and_leaves_it_alive),
+                                  HOIST_CASE(import_takes_or_refuses_the_default_stream),
+                                  HOIST_CASE(import_refuses_a_foreign_kind),
+                                  HOIST_CASE(timing_agrees_with_the_host_clock),
+                                  HOIST_CASE(call_runs_once_in_stream_order),
+                                  HOIST_CASE(occupy_takes_its_time)};
+  return all;
+}
 
 }  // namespace hoist::conformance

@@ -187,18 +187,19 @@ void growth_accepts_a_longer_host(const Target& target) {
   }
 }
 
-constexpr std::array all{HOIST_CASE(start_gives_a_complete_table),
-                         HOIST_CASE(start_refuses_an_unknown_option),
-                         HOIST_CASE(start_prints_nothing),
-                         HOIST_CASE(start_makes_independent_instances),
-                         HOIST_CASE(start_after_shutdown_leaks_nothing),
-                         HOIST_CASE(describe_is_plausible),
-                         HOIST_CASE(lifetime_lets_a_device_open_again),
-                         HOIST_CASE(growth_keeps_within_a_shorter_or_longer_description),
-                         HOIST_CASE(growth_accepts_a_longer_host)};
-
 }  // namespace
 
-std::span<const Case> instance_cases() { return all; }
+std::span<const Case> instance_cases() {
+  static constexpr std::array all{HOIST_CASE(start_gives_a_complete_table),
+                                  HOIST_CASE(start_refuses_an_unknown_option),
+                                  HOIST_CASE(start_prints_nothing),
+                                  HOIST_CASE(start_makes_independent_instances),
+                                  HOIST_CASE(start_after_shutdown_leaks_nothing),
+                                  HOIST_CASE(describe_is_plausible),
+                                  HOIST_CASE(lifetime_lets_a_device_open_again),
+                                  HOIST_CASE(growth_keeps_within_a_shorter_or_longer_description),
+                                  HOIST_CASE(growth_accepts_a_longer_host)};
+  return all;
+}
 
 }  // namespace hoist::conformance

@@ -154,12 +154,13 @@ void kernels_launch_from_many_threads(const Target& target) {
   });
 }
 
-constexpr std::array all{HOIST_CASE(kernels_run_in_order_on_every_kind_of_stream),
-                         HOIST_CASE(kernels_refuse_bad_images_and_names),
-                         HOIST_CASE(kernels_launch_from_many_threads)};
-
 }  // namespace
 
-std::span<const Case> kernel_cases() { return all; }
+std::span<const Case> kernel_cases() {
+  static constexpr std::array all{HOIST_CASE(kernels_run_in_order_on_every_kind_of_stream),
+                                  HOIST_CASE(kernels_refuse_bad_images_and_names),
+                                  HOIST_CASE(kernels_launch_from_many_threads)};
+  return all;
+}
 
 }  // namespace hoist::conformance

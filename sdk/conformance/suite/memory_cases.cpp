@@ -291,24 +291,25 @@ void unified_is_shared_with_the_host(const Target& target) {
   require_equal(view.last(half), device.pageable(half, 1), "unified", "what the host reads back");
 }
 
-constexpr std::array all{HOIST_CASE(query_is_at_most_the_total),
-                         HOIST_CASE(allocate_gives_aligned_and_separate_blocks),
-                         HOIST_CASE(allocate_refuses_an_absurd_size),
-                         HOIST_CASE(allocate_recovers_from_a_full_device),
-                         HOIST_CASE(cache_or_free_returns_memory),
-                         HOIST_CASE(cache_keeps_live_blocks),
-                         HOIST_CASE(threads_allocate_at_once),
-                         HOIST_CASE(pin_gives_page_aligned_memory),
-                         HOIST_CASE(pin_serves_the_whole_domain),
-                         HOIST_CASE(pin_lets_copies_return_at_once),
-                         HOIST_CASE(pin_failure_leaves_the_device_usable),
-                         HOIST_CASE(register_pins_a_range_again_and_again),
-                         HOIST_CASE(register_refuses_an_overlap),
-                         HOIST_CASE(register_takes_a_read_only_mapping),
-                         HOIST_CASE(unified_is_shared_with_the_host)};
-
 }  // namespace
 
-std::span<const Case> memory_cases() { return all; }
+std::span<const Case> memory_cases() {
+  static constexpr std::array all{HOIST_CASE(query_is_at_most_the_total),
+                                  HOIST_CASE(allocate_gives_aligned_and_separate_blocks),
+                                  HOIST_CASE(allocate_refuses_an_absurd_size),
+                                  HOIST_CASE(allocate_recovers_from_a_full_device),
+                                  HOIST_CASE(cache_or_free_returns_memory),
+                                  HOIST_CASE(cache_keeps_live_blocks),
+                                  HOIST_CASE(threads_allocate_at_once),
+                                  HOIST_CASE(pin_gives_page_aligned_memory),
+                                  HOIST_CASE(pin_serves_the_whole_domain),
+                                  HOIST_CASE(pin_lets_copies_return_at_once),
+                                  HOIST_CASE(pin_failure_leaves_the_device_usable),
+                                  HOIST_CASE(register_pins_a_range_again_and_again),
+                                  HOIST_CASE(register_refuses_an_overlap),
+                                  HOIST_CASE(register_takes_a_read_only_mapping),
+                                  HOIST_CASE(unified_is_shared_with_the_host)};
+  return all;
+}
 
 }  // namespace hoist::conformance

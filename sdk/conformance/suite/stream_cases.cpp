@@ -295,23 +295,24 @@ void lost_device_fails_its_work_and_still_releases(const Target& target) {
   }
 }
 
-constexpr std::array all{HOIST_CASE(order_holds_on_every_kind_of_stream),
-                         HOIST_CASE(order_is_finished_before_a_stream_is_destroyed),
-                         HOIST_CASE(mark_gives_rising_ticks),
-                         HOIST_CASE(mark_covers_all_earlier_work),
-                         HOIST_CASE(wait_with_no_time_only_asks),
-                         HOIST_CASE(wait_times_out_on_a_busy_stream),
-                         HOIST_CASE(wait_lasts_its_timeout_and_holds_up_nothing),
-                         HOIST_CASE(follow_orders_streams),
-                         HOIST_CASE(follow_does_not_block),
-                         HOIST_CASE(follow_waits_for_its_tick_and_no_later_one),
-                         HOIST_CASE(follow_outlives_the_leader),
-                         HOIST_CASE(follow_spans_the_stream_domain),
-                         HOIST_CASE(threads_share_one_stream),
-                         HOIST_CASE(lost_device_fails_its_work_and_still_releases)};
-
 }  // namespace
 
-std::span<const Case> stream_cases() { return all; }
+std::span<const Case> stream_cases() {
+  static constexpr std::array all{HOIST_CASE(order_holds_on_every_kind_of_stream),
+                                  HOIST_CASE(order_is_finished_before_a_stream_is_destroyed),
+                                  HOIST_CASE(mark_gives_rising_ticks),
+                                  HOIST_CASE(mark_covers_all_earlier_work),
+                                  HOIST_CASE(wait_with_no_time_only_asks),
+                                  HOIST_CASE(wait_times_out_on_a_busy_stream),
+                                  HOIST_CASE(wait_lasts_its_timeout_and_holds_up_nothing),
+                                  HOIST_CASE(follow_orders_streams),
+                                  HOIST_CASE(follow_does_not_block),
+                                  HOIST_CASE(follow_waits_for_its_tick_and_no_later_one),
+                                  HOIST_CASE(follow_outlives_the_leader),
+                                  HOIST_CASE(follow_spans_the_stream_domain),
+                                  HOIST_CASE(threads_share_one_stream),
+                                  HOIST_CASE(lost_device_fails_its_work_and_still_releases)};
+  return all;
+}
 
 }  // namespace hoist::conformance
