@@ -125,12 +125,12 @@ def test_conform_says_which_settings_it_does_not_read(hoist, template, tmp_path)
     assert "--config: the suite reads no file" in warnings
 
 
-def test_conform_refuses_what_is_not_a_plugin(hoist, build_dir, layers_file, tmp_path):
+def test_conform_refuses_what_is_not_a_plugin(hoist, layers_file, tmp_path):
     for file, cause in [
         (tmp_path / "absent.so", "No such file"),
         (tmp_path, "Is a directory"),
         (layers_file, "invalid ELF header"),
-        (build_dir / "lib/libhoist.so", "hoist_plugin_entry"),
+        (compile_template(tmp_path, source="int other;"), "hoist_plugin_entry"),
     ]:
         error = hoist.error("conform", file)
         assert file.name in error

@@ -16,3 +16,7 @@ target_link_libraries(hoist-single PRIVATE template_backend)
 add_library(abi_layout OBJECT layout.c layout.cpp)
 target_link_libraries(abi_layout PRIVATE hoist::plugin)
 set_target_properties(abi_layout PROPERTIES C_STANDARD 11)  # for static_assert
+
+# Never built here; the target lets clang-tidy know the file.
+add_library(installed_host OBJECT EXCLUDE_FROM_ALL host/main.cpp)
+target_link_libraries(installed_host PRIVATE hoist::hoist)

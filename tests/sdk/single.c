@@ -9,20 +9,20 @@ static const hoist_plugin* inner;
 static hoist_plugin table;
 
 /* Stands in for a handle of the template, and knows the thread that started its instance. */
-typedef struct bound {
+typedef struct Bound {
   void* handle;
   pthread_t thread;
-} bound;
+} Bound;
 
 static void* bind_here(void* handle) {
-  bound* made = malloc(sizeof *made);
+  Bound* made = malloc(sizeof *made);
   if (made == NULL) abort();
-  *made = (bound){handle, pthread_self()};
+  *made = (Bound){handle, pthread_self()};
   return made;
 }
 
 static void* checked(void* handle) {
-  const bound* known = handle;
+  const Bound* known = handle;
   if (!pthread_equal(known->thread, pthread_self())) {
     fputs("single: called from a second thread\n", stderr);
     abort();
