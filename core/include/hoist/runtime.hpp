@@ -36,8 +36,8 @@ class HOIST_API Runtime {
   [[nodiscard]] std::vector<Device> distinct_devices() const;
   /// Loads one more plugin, under the same rules as those found at the start. Throws
   /// ErrorCode::bad_file if it is rejected.
-  PluginInfo add_plugin(
-      const std::filesystem::path& file) const;  // NOLINT(modernize-use-nodiscard)
+  // NOLINTNEXTLINE(modernize-use-nodiscard): it is called for its effect
+  PluginInfo add_plugin(const std::filesystem::path& file) const;
   /// "cuda:1", "cuda:UUID", or "cuda" for index 0. Starts that backend alone. Throws
   /// ErrorCode::not_found, with the reason.
   [[nodiscard]] Device device(std::string_view id) const;
