@@ -28,7 +28,7 @@ class CudaDouble : public testing::Test {
     CU(cuEventCreate, &event, CU_EVENT_DISABLE_TIMING);
     CU(cuMemAlloc, &block, bytes);
   }
-  ~CudaDouble() override {
+  void TearDown() override {
     driver.set("hold=off,capture=off");
     CU(cuCtxSetCurrent, contexts[0]);
     CU(cuCtxSynchronize);
@@ -44,7 +44,7 @@ class CudaDouble : public testing::Test {
     const std::string violations = driver.take_violations();
     return testing::AssertionResult(violations.find(words) != std::string::npos) << violations;
   }
-  CUresult load(const std::string& ptx) const {
+  [[nodiscard]] CUresult load(const std::string& ptx) const {
     CUmodule module = nullptr;
     const CUresult result = CU(cuModuleLoadDataEx, &module, ptx.c_str(), 0, nullptr, nullptr);
     return result == CUDA_SUCCESS ? CU(cuModuleUnload, module) : result;
@@ -228,9 +228,11 @@ TEST_F(CudaDouble, CatchesBadPtx) {
   EXPECT_EQ(load(".version 8.0\n.target sm_86\n" + kernel), CUDA_SUCCESS);
   EXPECT_EQ(load(".version 8.1\n.target sm_86\n" + kernel), CUDA_ERROR_UNSUPPORTED_PTX_VERSION);
   EXPECT_EQ(load(".version 8.0\n.target sm_90\n" + kernel), CUDA_ERROR_NO_BINARY_FOR_GPU);
-  load(".version 8.0\n.target sm_86\n" + kernel + "\x91 whatever lay behind it");
+  EXPECT_EQ(load(".version 8.0\n.target sm_86\n" + kernel + "\x91 whatever lay behind it"),
+            CUDA_ERROR_INVALID_PTX);
   EXPECT_TRUE(caught("does not end in NUL"));
-  load(".version 8.0\n.target sm_86\n.entry conform_add(.param .u32 a) { ret; }");
+  EXPECT_EQ(load(".version 8.0\n.target sm_86\n.entry conform_add(.param .u32 a) { ret; }"),
+            CUDA_SUCCESS);
   EXPECT_TRUE(caught("other parameters"));
 }
 

@@ -22,7 +22,7 @@ class HipDouble : public testing::TestWithParam<int> {
     call("hipMalloc", &block, host.size());
     call("hipGetLastError");
   }
-  ~HipDouble() override {
+  void TearDown() override {
     driver.set("hold=off");
     call("hipSetDevice", 0);
     call("hipFree", block);
