@@ -126,8 +126,9 @@ std::vector<std::string> Registry::names() const {
   std::vector<std::string> names;
   names.reserve(entries_.size());
   for (const Entry& entry : entries_) names.push_back(entry.plugin.name);
-  std::ranges::stable_sort(
-      names, {}, [&](const std::string& name) { return rank(settings_->plugins.prefer, name); });
+  std::ranges::sort(names, {}, [&](const std::string& name) {
+    return std::pair(rank(settings_->plugins.prefer, name), name);
+  });
   return names;
 }
 

@@ -31,7 +31,7 @@ std::vector<Group> group_by_layer(const Checkpoint& checkpoint) {
     if (is_new) groups.push_back({std::string(entry->first), {}});
     groups[entry->second].tensors.push_back(tensor.name);
   }
-  std::ranges::stable_sort(groups, natural_less, &Group::name);
+  std::ranges::sort(groups, natural_less, &Group::name);
   return groups;
 }
 

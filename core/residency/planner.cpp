@@ -16,11 +16,16 @@ constexpr std::size_t size_limits = 4;
 class Planner {
  public:
   Planner(const Pass& pass, std::uint64_t budget, std::uint64_t largest_ring)
-      : pass_(pass), budget_(budget), largest_ring_(largest_ring), uses_(pass.groups.size()) {
+      : pass_(pass),
+        slower_(pass),
+        budget_(budget),
+        largest_ring_(largest_ring),
+        uses_(pass.groups.size()) {
     for (const Pass::Step& step : pass.steps) {
       if (uses_[step.group]++ == 0) by_first_use_.push_back(step.group);
     }
     for (const Pass::Group& group : pass.groups) sizes_.insert(group.bytes);
+    for (Pass::Group& group : slower_.groups) group.load_seconds *= 2;
     best_.seconds = std::numeric_limits<double>::infinity();
   }
 
@@ -56,10 +61,11 @@ class Planner {
     const std::uint64_t left = spread(resident, budget_ - taken);
     ring = std::min(ring + left, largest_ring_);
     const double seconds = simulate(pass_, resident, ring);
-    // Among plans as fast as each other, a larger ring rides out more noise.
+    // Among plans as fast as each other, take the one that suffers least if the link is slower.
     constexpr double tie = 1e-4;
     if (seconds < best_.seconds * (1 - tie) ||
-        (seconds <= best_.seconds * (1 + tie) && ring > best_.ring_bytes)) {
+        (seconds <= best_.seconds * (1 + tie) &&
+         simulate(slower_, resident, ring) < simulate(slower_, best_.resident, best_.ring_bytes))) {
       best_ = {std::move(resident), ring, seconds};
     }
   }
@@ -105,6 +111,7 @@ class Planner {
   [[nodiscard]] std::uint64_t bytes(std::size_t group) const { return pass_.groups[group].bytes; }
 
   const Pass& pass_;
+  Pass slower_;  // the same on half the link
   std::uint64_t budget_;
   std::uint64_t largest_ring_;
   std::vector<unsigned> uses_;

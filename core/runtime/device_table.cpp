@@ -57,11 +57,12 @@ std::vector<DevicePtr> DeviceTable::start(const std::string& backend) {
 
 std::vector<DevicePtr> DeviceTable::all() {
   std::vector<DevicePtr> devices;
+  const auto standing = [](const DevicePtr& device) { return policy::standing(device->info()); };
   for (const std::string& backend : registry_.names()) {
-    for (DevicePtr& device : start(backend)) devices.push_back(std::move(device));
+    for (const DevicePtr& device : start(backend)) {
+      devices.insert(std::ranges::upper_bound(devices, standing(device), {}, standing), device);
+    }
   }
-  std::ranges::stable_sort(devices, {},
-                           [](auto& device) { return policy::standing(device->info()); });
   return devices;
 }
 

@@ -103,7 +103,8 @@ def test_a_plugin_that_hangs_is_given_up(folder):
     report = folder.devices("plugins.probe_timeout=300ms", "plugins.allowed=cpu,hangs")
     (hangs,) = (plugin for plugin in report["plugins"] if plugin["name"] == "hangs")
     assert hangs["status"] == "rejected"
-    assert "hung" in hangs["reason"] and "300 ms" in hangs["reason"]
+    assert "hung" in hangs["reason"]
+    assert "300 ms" in hangs["reason"]
     assert [device["id"] for device in report["devices"]] == ["cpu:0"]
 
 
@@ -188,7 +189,8 @@ def test_a_required_plugin_that_fails_stops_the_start(folder):
     folder.devices("plugins.required=good")
     for name, cause in (("future", "ABI 2.0"), ("absent", "no libhoist-absent.so")):
         result = folder.run("devices", settings=[f"plugins.required=good,{name}"], status=2)
-        assert "plugins.required" in result.stderr and cause in result.stderr
+        assert "plugins.required" in result.stderr
+        assert cause in result.stderr
 
 
 def test_a_table_for_a_backend_that_nobody_knows_is_warned_of(folder):

@@ -12,7 +12,7 @@ std::string document(const Json& json) {
   return json.dump(2, ' ', true, Json::error_handler_t::replace) + '\n';
 }
 
-Json summary_of(const PlanReport& report) {
+Json figures_of(const PlanReport& report) {
   const Plan& plan = report.plan;
   return {{"device", report.device.id},
           {"simulated", report.device.simulated},
@@ -69,7 +69,7 @@ std::string json_of(const InspectReport& report) {
 }
 
 std::string json_of(const PlanReport& report) {
-  Json json = summary_of(report);
+  Json json = figures_of(report);
   Json& groups = json["groups"] = Json::array();
   for (const PlannedGroup& group : report.plan.groups) {
     groups.push_back({{"name", group.name}, {"bytes", group.bytes}, {"resident", group.resident}});
@@ -78,7 +78,7 @@ std::string json_of(const PlanReport& report) {
 }
 
 std::string json_of(const RunReport& report) {
-  Json json = summary_of(report);
+  Json json = figures_of(report);
   json["peak_bytes"] = report.peak_bytes;
   for (const Pass& pass : report.passes) {
     json["passes"].push_back({{"seconds", pass.time.count()},

@@ -56,8 +56,8 @@ TEST_F(CudaPlugin, RunsACubinAndRefusesOneThatIsCutShortOrForAnotherCard) {
   plugin.run([&](Session& session, Device&) {
     const std::string_view cubin = embedded::conform_cubin;
     AddKernel(session, HOIST_IMAGE_CUBIN, cubin).try_launch().ok("kernels", "kernel_launch");
-    for (std::size_t bytes = 4; bytes < cubin.size(); bytes += 37) {
-      ASSERT_TRUE(says(try_load(session, HOIST_IMAGE_CUBIN, cubin.substr(0, bytes)),
+    for (std::size_t length = 4; length < cubin.size(); length += 37) {
+      ASSERT_TRUE(says(try_load(session, HOIST_IMAGE_CUBIN, cubin.substr(0, length)),
                        HOIST_INVALID_ARGUMENT, "cut short"));
     }
     constexpr std::string_view fat_header("\x50\xed\x55\xba\1\0\x10\0\0\1\0\0\0\0\0\0", 16);

@@ -7,17 +7,17 @@
 namespace hoist::testing_support {
 namespace {
 
-constexpr std::size_t layer_bytes = 8 * kib;
+constexpr std::size_t group_bytes = 8 * kib;
 
 class Leases : public testing::Test {
  protected:
   [[nodiscard]] Model load(std::size_t layers) const {
-    sim.set_budget(layers * layer_bytes);
+    sim.set_budget(layers * group_bytes);
     return runtime.load(file.open(), sim);
   }
   void TearDown() override { stream.synchronize(); }
 
-  const LayeredModel file{12, layer_bytes};
+  const LayeredModel file{12, group_bytes};
   const Runtime runtime = make_runtime({"backends.sim.jitter=50us"});
   const Device sim = runtime.device("sim");
   const Stream stream = sim.stream();
@@ -76,7 +76,7 @@ TEST_F(Leases, AWeightThatOutlivesItsLeaseAndModelNeverChanges) {
 
 TEST_F(Leases, WeightsKeptOnlyByQueuedWorkAreWaitedFor) {
   const Model model = load(1);
-  std::vector<Bytes> seen(12, Bytes(layer_bytes / 2));
+  std::vector<Bytes> seen(12, Bytes(group_bytes / 2));
   std::vector<Operation> copies;
   for (std::size_t layer = 0; layer < 12; ++layer) {
     const Lease lease = model.lease(layer, stream);
@@ -143,7 +143,7 @@ TEST_F(Leases, NameWhatIsMissingOrMisused) {
 TEST_F(Leases, MayOutliveTheirRuntime) {
   std::optional<Runtime> other = make_runtime();
   const Device device = other->device("sim");
-  const Model model = other->load(file.open(), device, {.memory = 3 * layer_bytes});
+  const Model model = other->load(file.open(), device, {.memory = 3 * group_bytes});
   const Lease lease = model.lease(0, device.stream());
   other.reset();
   EXPECT_TRUE(throws(ErrorCode::cancelled, {"destroyed"},

@@ -51,6 +51,11 @@ TEST(Planner, HidesAllStreamingBehindLongCompute) {
   EXPECT_NEAR(plan_pass(pass_of(equal_blocks, 6400), 3200, UINT64_MAX).seconds, 6400, 1);
 }
 
+TEST(Planner, KeepsGroupsResidentEvenWhenComputeWouldHideStreamingThemAll) {
+  const PassPlan plan = plan_pass(pass_of(std::vector<std::uint64_t>(12, 100), 9000), 600, 600);
+  EXPECT_EQ(std::ranges::count(plan.resident, true), 4);
+}
+
 TEST(Planner, KeepsWhatFitsWhole) {
   const PassPlan plan = plan_pass(pass_of(equal_blocks, 10), 6400, UINT64_MAX);
   EXPECT_EQ(plan.resident, std::vector<bool>(64, true));
