@@ -26,6 +26,17 @@ std::string uuid_text(std::span<const std::uint8_t> uuid) {
   return text;
 }
 
+/// Without options the config cannot be at fault, and must not stop the other backends.
+[[noreturn]] void refuse_options(const char* backend, const hoist_host& host,
+                                 const std::string& reason) {
+  if (host.option_count == 0) fail(ErrorCode::failed, "{}", reason);
+  const bool begins_with_key = std::ranges::any_of(
+      std::span(host.options, host.option_count), [&](const hoist_option& option) {
+        return reason.starts_with(std::string(option.key) + ':');
+      });
+  fail(ErrorCode::bad_config, "backends.{}{}{}", backend, begins_with_key ? "." : ": ", reason);
+}
+
 }  // namespace
 
 Backend::Backend(const hoist_plugin& table, std::map<std::string, std::string> options,
@@ -35,8 +46,7 @@ Backend::Backend(const hoist_plugin& table, std::map<std::string, std::string> o
   hoist_message message{};
   switch (start_backend(table, services_.host(), &table_, &handle_, &count, &message)) {
     case HOIST_OK: break;
-    case HOIST_INVALID_ARGUMENT:
-      fail(ErrorCode::bad_config, "backends.{}.{}", table_.name, text_of(message));
+    case HOIST_INVALID_ARGUMENT: refuse_options(table.name, *services_.host(), text_of(message));
     case HOIST_UNAVAILABLE: fail(ErrorCode::not_found, "{}", text_of(message));
     default: fail(ErrorCode::failed, "{}", text_of(message));
   }

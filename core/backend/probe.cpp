@@ -11,7 +11,7 @@
 #include <optional>
 #include <vector>
 
-#include "backend/backend.hpp"
+#include "backend/device.hpp"
 #include "backend/table.hpp"
 #include "base/environment.hpp"
 #include "base/fail.hpp"
@@ -39,6 +39,11 @@ std::string verdict(const std::string& circumstances, std::string_view lines) {
   }
   // The digest covers the list too, so that a file cut short is not taken for a shorter list.
   return fmt::format("hoist-probe 1\n{}\n{}", sha256_of_text(circumstances + libraries), libraries);
+}
+
+std::string last_words(std::string_view errors) {
+  const std::string_view line = split(trim(errors), "\n").back();
+  return line.empty() ? "" : fmt::format(", after saying {}", quote(line));
 }
 
 std::optional<fs::path> verdict_file(const fs::path& plugin) {
@@ -78,6 +83,10 @@ void Probe::require_survival(const fs::path& plugin, const config::BackendOption
   log_(LogLevel::debug, "probing {}", printable(plugin.native()));
   ChildOutcome outcome;
   try {
+    if (const auto open = open_to_all(program_)) {
+      fail(ErrorCode::bad_file, "any user could replace hoist-probe, since {} is writable by all",
+           printable(open->native()));
+    }
     outcome = run_child(program_, std::move(arguments), settings_.probe_timeout);
   } catch (const Error& error) {
     fail(ErrorCode::bad_file, "{}; to load plugins untried, set plugins.probe = false",
@@ -91,8 +100,8 @@ void Probe::require_survival(const fs::path& plugin, const config::BackendOption
            format_duration(settings_.probe_timeout));
     }
     fail(ErrorCode::bad_file,
-         "it crashed while loading or discovering devices: the process that tried it {}",
-         outcome.ending);
+         "it crashed while loading or discovering devices: the process that tried it {}{}",
+         outcome.ending, last_words(outcome.errors));
   }
   // One without a device is not remembered: the driver that it lacks may come at any time.
   if (file && outcome.report != last_line && !replace_file(*file, verdict(now, outcome.report))) {
@@ -109,8 +118,12 @@ void Probe::run_as_child(std::span<char* const> arguments) {
     for (std::size_t i = 1; i + 1 < arguments.size(); i += 2) {
       options[arguments[i]] = arguments[i + 1];
     }
-    const Backend backend(load_table(arguments.front()), options,
-                          {Log(LogLevel::off), processor_count(), usable_memory()});
+    const auto backend = std::make_shared<Backend>(
+        load_table(arguments.front()), options,
+        Environment{Log(LogLevel::off), processor_count(), usable_memory()});
+    for (const Description& device : backend->devices()) {
+      std::ignore = Device(backend, device.info.index).free_bytes();
+    }
     for (const fs::path& library : loaded_libraries()) report += library.string() + '\n';
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
     // A clean refusal is survival too. The parent will hear the reason for itself.

@@ -17,7 +17,7 @@ class Probe {
   Probe(std::filesystem::path program, const config::PluginSettings& settings, Log log)
       : program_(std::move(program)), settings_(settings), log_(std::move(log)) {}
 
-  /// Throws ErrorCode::bad_file unless a child comes through loading the plugin and discovering its
+  /// Throws ErrorCode::bad_file unless a child comes through loading the plugin and opening its
   /// devices. A plugin that worked is not tried again until something about it changes.
   void require_survival(const std::filesystem::path& plugin,
                         const config::BackendOptions& options) const;

@@ -67,7 +67,12 @@ void Registry::search(const fs::path& folder) {
 
   for (const fs::path& file : files) {
     PluginInfo found = named_after(file);
-    if (found.name.empty()) continue;
+    if (found.name.empty()) {
+      if (file.filename().native().find(suffix) == std::string::npos) continue;
+      environment_.log(LogLevel::info, "{} is not named {}NAME{}, so it is no plugin",
+                       printable(found.path), prefix, suffix);
+      continue;
+    }
     const Entry* first = find(found.name);
     if (first == nullptr) {
       entries_.emplace_back().plugin = std::move(found);

@@ -54,11 +54,19 @@ std::string sha256_of_file(const fs::path& file) {
 }
 
 std::optional<fs::path> open_to_all(const fs::path& file) {
-  std::error_code ignored;
-  const fs::path real = fs::canonical(file, ignored);
-  if (has_mode(real, S_IWOTH)) return real;
-  const auto above_link = open_folder_above(file);
-  return above_link ? above_link : open_folder_above(real);
+  constexpr int most_links = 40;  // as many as the kernel follows
+  std::error_code error;
+  fs::path hop = file;
+  for (int links = 0; links <= most_links; ++links) {
+    if (auto folder = open_folder_above(hop)) return folder;
+    hop = fs::weakly_canonical(hop.parent_path(), error) / hop.filename();
+    if (auto folder = open_folder_above(hop)) return folder;
+    const fs::path target = fs::read_symlink(hop, error);
+    if (error) break;
+    hop = hop.parent_path() / target;
+  }
+  if (has_mode(hop, S_IWOTH)) return hop;
+  return std::nullopt;
 }
 
 bool replace_file(const fs::path& file, std::string_view contents) {

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <chrono>
@@ -48,7 +49,8 @@ struct Pipe {
   std::array<int, 2> ends{};
 };
 
-pid_t spawn(const std::filesystem::path& program, std::vector<std::string>& arguments, int report) {
+pid_t spawn(const std::filesystem::path& program, std::vector<std::string>& arguments, int report,
+            int errors) {
   std::string name = program;
   std::vector<char*> argv{name.data()};
   for (std::string& argument : arguments) argv.push_back(argument.data());
@@ -57,7 +59,8 @@ pid_t spawn(const std::filesystem::path& program, std::vector<std::string>& argu
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, report, report_descriptor);
-  for (int stream = 0; stream < 3; ++stream) {
+  posix_spawn_file_actions_adddup2(&actions, errors, STDERR_FILENO);
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO}) {
     posix_spawn_file_actions_addopen(&actions, stream, "/dev/null", O_RDWR, 0);
   }
   pid_t child = 0;
@@ -100,10 +103,18 @@ Reading read_some(int pipe, std::string& into, int milliseconds) {
 ChildOutcome run_child(const std::filesystem::path& program, std::vector<std::string> arguments,
                        Seconds timeout) {
   Pipe pipe;
-  const pid_t child = spawn(program, arguments, pipe.ends[1]);
+  Pipe errors;
+  const pid_t child = spawn(program, arguments, pipe.ends[1], errors.ends[1]);
   pipe.close_writing_end();
+  errors.close_writing_end();
 
   ChildOutcome outcome;
+  const auto read_errors = [&] {
+    while (read_some(errors.ends[0], outcome.errors, 0) == Reading::more) {
+    }
+    outcome.errors.erase(
+        0, outcome.errors.size() - std::min<std::size_t>(outcome.errors.size(), 4096));
+  };
   auto deadline = Clock::now() + timeout;
   std::optional<std::string> ending;
   while (!(ending = reap(child))) {
@@ -112,12 +123,14 @@ ChildOutcome run_child(const std::filesystem::path& program, std::vector<std::st
       kill(child, SIGKILL);
       deadline = Clock::now() + 1s;
     }
+    read_errors();
     if (read_some(pipe.ends[0], outcome.report, 10) == Reading::closed) {
       std::this_thread::sleep_for(200us);
     }
   }
   while (read_some(pipe.ends[0], outcome.report, 0) == Reading::more) {
   }
+  read_errors();
   outcome.ending = ending.value_or("could not be killed");
   return outcome;
 }

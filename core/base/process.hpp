@@ -8,11 +8,12 @@
 
 namespace hoist {
 
-/// The descriptor that a child run by `run_child` reports on. Its standard streams lead nowhere.
+/// The descriptor that a child run by `run_child` reports on. Its input and output lead nowhere.
 inline constexpr int report_descriptor = 3;
 
 struct ChildOutcome {
   std::string report;
+  std::string errors;  ///< the end of what it wrote to standard error
   bool timed_out = false;
   /// How it ended, as in "was killed by SIGSEGV"; "ended" if the application reaps children itself.
   std::string ending;

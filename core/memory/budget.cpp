@@ -35,6 +35,7 @@ Budget::Figures Budget::figures() const {
   const std::lock_guard lock(mutex_);
   Figures figures = own_;
   if (parent_) figures.limit = own_.taken + std::min(own_.room(), parent_->figures().room());
+  figures.is_lowered = figures.limit < own_.limit;
   return figures;
 }
 

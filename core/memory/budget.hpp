@@ -17,6 +17,7 @@ class Budget : public std::enable_shared_from_this<Budget> {
     std::uint64_t limit;  ///< lowered to what the parent can still give
     std::uint64_t taken;
     std::uint64_t peak;
+    bool is_lowered = false;
 
     [[nodiscard]] std::uint64_t room() const noexcept { return limit - taken; }
   };

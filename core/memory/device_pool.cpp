@@ -22,9 +22,9 @@ Buffer DevicePool::allocate(std::uint64_t bytes, backend::Memory::Kind kind) {
     const Budget::Figures figures = budget_->figures();
     fail(ErrorCode::out_of_memory, "{}: cannot allocate {}: {} of the budget of {} is in use{}",
          device_->id(), format_size(bytes), format_size(figures.taken), format_size(figures.limit),
-         device_->info().shares_host_memory
+         is_capped_by_host()
              ? "; all devices that use the host's RAM also share host.memory"
-             : "");
+             : "; a streamed model takes all that is left unless it is given a limit");
   }
   if (const std::uint64_t cap = device_->info().max_allocation_bytes; bytes > cap) {
     fail(ErrorCode::out_of_memory, "{}: cannot allocate {}: one allocation is at most {}",

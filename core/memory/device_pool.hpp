@@ -25,6 +25,10 @@ class DevicePool {
 
   void set_budget(std::uint64_t bytes);
   [[nodiscard]] std::uint64_t room() const { return budget_->figures().room(); }
+  /// Whether host.memory, and not the device's own budget, is what limits it.
+  [[nodiscard]] bool is_capped_by_host() const {
+    return device_->info().shares_host_memory && budget_->figures().is_lowered;
+  }
   [[nodiscard]] MemoryStats stats() const;
 
  private:

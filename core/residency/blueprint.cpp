@@ -37,17 +37,14 @@ void require_room(const GroupLayout& group, std::uint64_t budget, const Venue& v
     needs = fmt::format("{} bytes", group.footprint);
     has = fmt::format("{} bytes", budget);
   }
-  const MemoryStats stats = venue.pool->stats();
-  if (stats.reserved_bytes == 0 || budget < venue.pool->room()) {
-    fail(ErrorCode::budget_too_small,
-         "{}: group \"{}\" needs {} but the budget is {}; raise the budget to at least {}",
-         venue.device().id(), printable(group.name), needs, has, at_least(group.footprint));
-  }
-  fail(ErrorCode::budget_too_small,
-       "{}: group \"{}\" needs {} but only {} of the budget is free; raise the budget to at least "
-       "{}",
-       venue.device().id(), printable(group.name), needs, has,
-       at_least(stats.reserved_bytes + group.footprint));
+  const bool has_own_limit = budget < venue.pool->room();
+  const std::uint64_t taken = has_own_limit ? 0 : venue.pool->stats().reserved_bytes;
+  fail(ErrorCode::budget_too_small, "{}: group \"{}\" needs {} but {}; raise {} to at least {}",
+       venue.device().id(), printable(group.name), needs,
+       taken == 0 ? fmt::format("the budget is {}", has)
+                  : fmt::format("only {} of the budget is free", has),
+       !has_own_limit && venue.pool->is_capped_by_host() ? "host.memory" : "the budget",
+       at_least(taken + group.footprint));
 }
 
 bool device_can_widen(const Layout& layout, const Venue& venue) {

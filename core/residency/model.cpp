@@ -1,6 +1,7 @@
 #include "residency/model.hpp"
 
 #include <algorithm>
+#include <chrono>
 #include <set>
 #include <utility>
 
@@ -146,6 +147,10 @@ void Model::prefetch() try {
 PlacementPtr Model::obtain(Lock& lock, std::size_t group) {
   if (const PlacementPtr& found = store_.find(group); found && found->load) return found;
   ++stats_.misses;
+  // Queued work may be all that keeps a hold. Nobody can tell whether an operation does, or whether
+  // it waits for this very thread, so operations get only so many naps to let go.
+  constexpr auto nap = std::chrono::milliseconds(5);
+  int naps_left = 0;
   for (std::optional<std::uint64_t> drained_at;;) {
     if (PlacementPtr placement = store_.find(group)) return placement;
     if (PlacementPtr placement = store_.fetch(group)) {
@@ -156,14 +161,23 @@ PlacementPtr Model::obtain(Lock& lock, std::size_t group) {
       evict(lock, victim);
     } else if (others_can_release()) {
       waiting_.push_back(std::this_thread::get_id());
-      changed_.wait(lock);
+      venue_.scheduler().while_blocked([&] { changed_.wait(lock); });
       std::erase(waiting_, std::this_thread::get_id());
     } else if (std::exchange(drained_at, leases_outlived_) != leases_outlived_) {
-      drain_queued_work(lock);
+      drain_held_streams(lock);
+      naps_left = 400;
+    } else if (naps_left-- > 0 && any_outlived() && venue_.scheduler().is_busy()) {
+      venue_.scheduler().while_blocked([&] { changed_.wait_for(lock, nap); });
+      drain_held_streams(lock);
     } else {
       refuse(group);
     }
   }
+}
+
+bool Model::any_outlived() const {
+  return std::ranges::any_of(holds_,
+                             [](const Hold* hold) { return hold->lessee_ == std::thread::id{}; });
 }
 
 void Model::evict(Lock& lock, const PlacementPtr& victim) {
@@ -191,15 +205,13 @@ bool Model::others_can_release() const {
          });
 }
 
-/// A queued function or copy may be all that still keeps a hold.
-void Model::drain_queued_work(Lock& lock) {
+void Model::drain_held_streams(Lock& lock) {
   std::vector<StreamPtr> streams;
   for (const Hold* hold : holds_) {
     for (const StreamPtr& stream : hold->streams_) add_once(streams, stream);
   }
   lock.unlock();
   for (const StreamPtr& stream : streams) stream->drain();
-  venue_.transfers->await_copies();
   lock.lock();
 }
 

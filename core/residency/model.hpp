@@ -71,7 +71,8 @@ class Model : public std::enable_shared_from_this<Model> {
   void evict(Lock& lock, const PlacementPtr& victim);
   void announce_change();
   [[nodiscard]] bool others_can_release() const;
-  void drain_queued_work(Lock& lock);
+  [[nodiscard]] bool any_outlived() const;
+  void drain_held_streams(Lock& lock);
   [[noreturn]] void refuse(std::size_t group) const;
 
   const Blueprint blueprint_;

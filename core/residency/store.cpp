@@ -133,8 +133,10 @@ Operation Store::retire(const std::vector<PlacementPtr>& placements) const {
   std::vector<Operation> after;
   std::vector<Buffer> memory;
   for (const PlacementPtr& placement : placements) {
-    // A load into the ring stands for the earlier tenants too, so it has to run its course.
-    if (placement->load && !placement->in_ring) placement->load->cancel();
+    // A load that stands for others, the ring's earlier tenants or its own parts, runs its course.
+    if (placement->load && !placement->in_ring && placement->parts.size() == 1) {
+      placement->load->cancel();
+    }
     wait_for_users(after, *placement);
     for (Buffer& part : std::exchange(placement->parts, {})) memory.push_back(std::move(part));
   }

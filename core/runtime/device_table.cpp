@@ -9,6 +9,17 @@
 #include "policy/placement.hpp"
 
 namespace hoist::runtime {
+namespace {
+
+bool opens(DeviceState& device, const Log& log) try {
+  device.open();
+  return true;
+} catch (const Error& error) {
+  log(LogLevel::warning, "{}; looking for another device", error.what());
+  return false;
+}
+
+}  // namespace
 
 DeviceTable::DeviceTable(const std::shared_ptr<const config::Settings>& settings,
                          const backend::Environment& environment, Commons commons)
@@ -28,6 +39,10 @@ void DeviceTable::warn_of_unknown_backends() const {
   };
   for (const auto& [name, options] : settings_->backends) check("backends", name);
   for (const auto& [name, device] : settings_->devices) check("devices", name);
+  const config::PluginSettings& plugins = settings_->plugins;
+  for (const auto& [name, digest] : plugins.sha256) check("plugins.sha256", name);
+  for (const std::string& name : plugins.disabled) check("plugins.disabled", name);
+  for (const std::string& name : plugins.allowed.value_or(known)) check("plugins.allowed", name);
 }
 
 std::shared_ptr<memory::Budget> DeviceTable::hardware_of(const DeviceInfo& device) const {
@@ -114,13 +129,16 @@ DevicePtr DeviceTable::best() {
     const bool is_listed = std::ranges::count(settings_->plugins.prefer, backend) > 0;
     for (const DevicePtr& device : devices) {
       if (device->info().simulated && !is_listed) continue;
-      DevicePtr& choice = device->info().software ? software : best_;
-      if (!choice) choice = device;
+      if (device->info().software) {
+        if (!software) software = device;
+      } else if (!best_ && opens(*device, commons_.log)) {
+        best_ = device;
+      }
     }
     if (best_) break;
     passed_over += fmt::format(
         "; {}: {}", backend,
-        devices.empty() ? registry_.start(backend).plugin.reason : "it has no real hardware");
+        devices.empty() ? registry_.start(backend).plugin.reason : "it has no usable hardware");
   }
   if (!best_) best_ = software;
   if (!best_) fail(ErrorCode::not_found, "no plugin has a real device{}", passed_over);

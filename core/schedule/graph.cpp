@@ -58,7 +58,8 @@ void Graph::close(const NodePtr& node) {
 }
 
 void Graph::issued(const NodePtr& node, backend::Fence fence) {
-  node->fences.assign(1, std::move(fence));
+  node->fences.clear();
+  node->fences.push_back(std::move(fence));
   announce_issue(*node);
   settle();
 }

@@ -123,15 +123,31 @@ Operation Scheduler::record(const std::shared_ptr<backend::Stream>& stream) {
   return Access::make<Operation>(node);
 }
 
-// A host operation that blocks lends its thread's place to another, which may be what it awaits.
+bool Scheduler::lend_place() {
+  if (ThreadRole::served() != &host_queue_) return false;
+  --host_runners_;
+  wake_host();
+  return true;
+}
+
+void Scheduler::while_blocked(const std::function<void()>& wait) {
+  Lock lock(mutex_);
+  const bool lent = lend_place();
+  lock.unlock();
+  wait();
+  lock.lock();
+  if (lent) ++host_runners_;
+}
+
+bool Scheduler::is_busy() {
+  const Lock lock(mutex_);
+  return graph_.ended != last_id_;
+}
+
 bool Scheduler::block(Lock& lock, std::optional<Seconds> timeout,
                       const std::function<bool()>& done) {
   if (done()) return true;
-  const bool lends = ThreadRole::served() == &host_queue_;
-  if (lends) {
-    --host_runners_;
-    wake_host();
-  }
+  const bool lent = lend_place();
   ++waiters_;
   if (timeout) {
     constexpr Seconds year = std::chrono::hours(24 * 365);
@@ -140,7 +156,7 @@ bool Scheduler::block(Lock& lock, std::optional<Seconds> timeout,
     progressed_.wait(lock, done);
   }
   --waiters_;
-  if (lends) ++host_runners_;
+  if (lent) ++host_runners_;
   return done();
 }
 
@@ -196,6 +212,7 @@ Composite::Composite(NodePtr node) : node_(std::move(node)) {
   ++node_->unended;
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): only if memory for a queue entry runs out
 Composite::~Composite() {
   Scheduler::Lock lock(scheduler().mutex_);
   scheduler().graph_.close(node_);

@@ -52,6 +52,11 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
   void order(backend::Stream& stream, Node& node);
   /// False if the time passed first.
   bool await(Node& node, std::optional<Seconds> timeout = std::nullopt);
+  /// For any other wait, which must not throw. A host operation that blocks lends its place to
+  /// another, since that may be what it is waiting for.
+  void while_blocked(const std::function<void()>& wait);
+  /// Whether any operation has not ended.
+  bool is_busy();
   bool cancel(const NodePtr& node);
 
   /// From now on, what has not started is cancelled.
@@ -73,6 +78,7 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
   // scheduler.cpp: taking operations in, and waiting for them.
   NodePtr make_node(std::function<void(const Site*)> work, std::uint8_t priority);
   Operation admit(Lock& lock, NodePtr node, std::span<const Operation> after, Composite* whole);
+  bool lend_place();
   bool block(Lock& lock, std::optional<Seconds> timeout, const std::function<bool()>& done);
 
   // dispatch.cpp: running them.

@@ -95,22 +95,7 @@ Operation Engine::copy(End from, End to, std::uint64_t bytes, Kept kept,
                       to.host != nullptr ? nullptr : to.device());
       break;
   }
-  Operation copy = start(std::move(pipeline), std::move(stage), std::move(kept), options);
-
-  const std::lock_guard lock(mutex_);
-  if (copies_.size() == copies_.capacity()) {
-    std::erase_if(copies_, [](const Operation& old) { return Access::node(old)->has_ended(); });
-    copies_.reserve(2 * copies_.size());
-  }
-  copies_.push_back(copy);
-  return copy;
-}
-
-void Engine::await_copies() {
-  std::unique_lock lock(mutex_);
-  const std::vector<Operation> copies = copies_;
-  lock.unlock();
-  for (const Operation& copy : copies) scheduler_->await(*Access::node(copy));
+  return start(std::move(pipeline), std::move(stage), std::move(kept), options);
 }
 
 Operation Engine::start(Pipeline pipeline, std::shared_ptr<Staging> staging, Kept kept,

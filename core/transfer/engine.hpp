@@ -49,9 +49,6 @@ class Engine {
   Operation copy(const Buffer& from, std::span<std::byte> to, const OperationOptions& options);
   Operation copy(const Buffer& from, const Buffer& to, const OperationOptions& options);
 
-  /// Waits for the copies made so far to end, one way or another.
-  void await_copies();
-
   /// Gives up the staging memory, and with it the devices.
   void release_staging();
 
@@ -69,8 +66,7 @@ class Engine {
   config::TransferSettings settings_;
   Simd simd_;
 
-  std::mutex mutex_;               // guards all below
-  std::vector<Operation> copies_;  // ended ones are dropped when it is full
+  std::mutex mutex_;  // guards stagings_
   std::map<std::pair<const backend::Device*, const backend::Device*>, std::shared_ptr<Staging>>
       stagings_;
 };

@@ -18,6 +18,7 @@ foreach(file IN LISTS suites)
 endforeach()
 
 add_dependencies(hoist-bench-cast hoist-cast-bridge)
+add_dependencies(hoist-bench-start hoist-cli plugins)
 add_dependencies(hoist-bench-stream hoist-sim)
 
 # A blocking backend for the stream suite, in a folder that no other program searches.

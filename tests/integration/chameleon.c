@@ -16,6 +16,7 @@ static hoist_plugin table;
 static int is(const char* prefix) { return strncmp(name, prefix, strlen(prefix)) == 0; }
 
 static void crash(void) {
+  fputs("firmware too old\n", stderr);
   signal(SIGSEGV, SIG_DFL); /* a sanitizer's handler would make it an exit */
   raise(SIGSEGV);
 }
@@ -39,12 +40,26 @@ static hoist_status describe(hoist_backend* backend, uint32_t index, hoist_devic
   return status;
 }
 
+static hoist_status start(const hoist_host* host, hoist_backend** backend, uint32_t* device_count,
+                          hoist_message* message) {
+  if (is("confused")) return HOIST_INVALID_ARGUMENT;
+  return sim.backend_start(host, backend, device_count, message);
+}
+
+static hoist_status open_device(hoist_backend* backend, uint32_t index, hoist_device** device,
+                                hoist_message* message) {
+  if (is("crashes_on_open")) crash();
+  return is("busy") ? HOIST_FAILED : sim.device_open(backend, index, device, message);
+}
+
 const hoist_plugin* hoist_plugin_entry(uint16_t abi_major, uint16_t abi_minor) {
   const hoist_plugin* (*entry)(uint16_t, uint16_t) = NULL;
   const char* driver = getenv("CHAMELEON_DRIVER");
   *(void**)&entry = dlsym(dlopen(driver ? driver : SIM_FILE, RTLD_NOW), "hoist_plugin_entry");
   table = sim = *entry(abi_major, abi_minor);
   table.name = is("impostor") ? "cpu" : name;
+  table.backend_start = start;
+  table.device_open = open_device;
   table.device_describe = describe;
   if (is("future")) table.abi_major = HOIST_ABI_MAJOR + 1;
   if (is("incomplete")) table.memory_allocate = NULL;

@@ -71,7 +71,8 @@ def test_each_bad_file_is_rejected_with_its_reason_and_good_backends_work(folder
         "incomplete": "memory_allocate is null",
         "cpu": "duplicate name",
         "impostor": 'calls itself "cpu"',
-        "crashes_on_load": "SIGSEGV",
+        "crashes_on_load": 'SIGSEGV, after saying "firmware too old"',
+        "crashes_on_open": "SIGSEGV",
         "crashes_in_discovery": "SIGSEGV",
         "exits": "exited with status 0",
     }
@@ -95,6 +96,20 @@ def test_each_bad_file_is_rejected_with_its_reason_and_good_backends_work(folder
 
     result = folder.run("run", layers_file, "--memory", "6MiB", "--verify", "--json")
     assert json.loads(result.stdout)["device"] == "good:0"
+
+
+def test_a_backend_that_does_not_start_or_open_is_passed_over(folder, layers_file):
+    folder.add("confused", "busy")
+    assert folder.verdict("confused")[0] == "unavailable"
+    result = folder.run("run", layers_file, "--json")
+    assert json.loads(result.stdout)["device"] == "cpu:0"
+    assert "busy:0: cannot open" in result.stderr
+
+
+def test_conform_fails_a_plugin_whose_name_is_not_its_files(folder):
+    folder.add("impostor")
+    result = folder.hoist("conform", folder.file("impostor"), status=1)
+    assert 'calls itself "cpu"' in result.stdout
 
 
 def test_a_plugin_that_hangs_is_given_up(folder):
@@ -164,6 +179,16 @@ def test_a_plugin_that_any_user_could_replace_is_refused(folder):
         path.chmod(0o755)
 
 
+def test_every_link_on_the_way_to_a_plugin_must_be_safe(folder, tmp_path):
+    (tmp_path / "open").mkdir()
+    (tmp_path / "open").chmod(0o777)
+    (tmp_path / "open/link").symlink_to(folder.build_dir / "lib/doubles/libchameleon.so")
+    folder.file("good").symlink_to("../open/link")
+    assert "open is writable by all" in folder.verdict("good")[1]
+    (tmp_path / "open").chmod(0o755)
+    assert folder.verdict("good") == ("loaded", "")
+
+
 def test_the_working_folder_is_never_searched(folder):
     folder.add("good")
     report = folder.devices(env={"HOIST_PLUGIN_PATH": ":"}, cwd=folder.path)
@@ -196,3 +221,5 @@ def test_a_required_plugin_that_fails_stops_the_start(folder):
 def test_a_table_for_a_backend_that_nobody_knows_is_warned_of(folder):
     result = folder.run("devices", settings=["backends.smi.memory=1G", "devices.cuda.streams=1"])
     assert result.stderr == "hoist: warning: backends.smi: no plugin of that name was found\n"
+    result = folder.run("devices", settings=[f"plugins.sha256.smi={'0' * 64}"])
+    assert "plugins.sha256.smi: no plugin" in result.stderr

@@ -108,7 +108,9 @@ Json count_devices(const Target& target) {
   const hoist_status status = plugin->backend_start(target.host, &backend, &devices, &message);
   message.text[sizeof message.text - 1] = '\0';
   if (status == HOIST_OK) plugin->backend_shutdown(backend);
-  if (status == HOIST_INVALID_ARGUMENT) return {{"refused", message.text}};
+  if (status == HOIST_INVALID_ARGUMENT && target.host->option_count > 0) {
+    return {{"refused", message.text}};
+  }
   if (status == HOIST_UNAVAILABLE) return {{"devices", 0}, {"reason", message.text}};
   return {{"devices", std::max(devices, 1U)}};
 }
@@ -124,6 +126,14 @@ Json answer_parent(const Request& request, const Host& host) {
   target.device = request.device.value_or(0);
   for (const Case& one : cases()) {
     if (one.name == request.only) return verdict(one.run(target));
+  }
+  // Hoist goes by the file's name, and refuses a table that has another.
+  const std::string leaf = request.plugin.substr(request.plugin.rfind('/') + 1);
+  if (check_table(target.plugin).verdict != Verdict::failed && leaf.starts_with("libhoist-") &&
+      leaf != std::string("libhoist-") + target.plugin->name + ".so") {
+    return verdict(
+        {Verdict::failed, "start",
+         leaf + " calls itself \"" + target.plugin->name + "\", so Hoist would reject it"});
   }
   return count_devices(target);
 }

@@ -98,6 +98,7 @@ void allocate_recovers_from_a_full_device(const Target& target) {
   }
   const std::uint64_t step =
       std::min(device.info.total_bytes / 4, device.info.max_allocation_bytes);
+  require(step > 0, "describe", "total_bytes or max_allocation_bytes is 0");
   std::vector<Block> blocks;
   for (;;) {
     if (blocks.size() * step > device.info.total_bytes) skip("the driver overcommits memory");

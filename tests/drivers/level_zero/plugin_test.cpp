@@ -301,7 +301,8 @@ TEST(XpuBinary, IsUnavailableAndSilentOnTheRealLoaderWithoutADriver) {
                   " " + in_quotes(plugin_file("xpu")) + " 2>&1");
   EXPECT_EQ(status, 1);
   EXPECT_EQ(output,
-            "hoist-conform: there is no device to check: zeInit: ZE_RESULT_ERROR_UNINITIALIZED: no "
+            "hoist-conform: error: there is no device to check: zeInit: "
+            "ZE_RESULT_ERROR_UNINITIALIZED: no "
             "Level Zero driver found a device; an Intel GPU needs libze_intel_gpu.so.1 and access "
             "to /dev/dri\n0 passed, 0 failed, 0 skipped\n");
 }

@@ -88,6 +88,42 @@ TEST_F(Leases, WeightsKeptOnlyByQueuedWorkAreWaitedFor) {
   for (std::size_t layer = 0; layer < 12; ++layer) EXPECT_EQ(seen[layer], file.a(layer));
 }
 
+TEST_F(Leases, WeightsCapturedByOperationsAreWaitedFor) {
+  const Model model = load(1);
+  for (std::size_t step = 0; step < 60; ++step) {
+    runtime.submit(sim, [kept = model.lease(step % 12, stream)["a"]](const Stream& on) {
+      on.occupy(Seconds(1e-4));
+    });
+  }
+  EXPECT_EQ(model.stats().leases, 60);
+}
+
+TEST_F(Leases, OneTooManyInsideAnOperationFailsThoughACopyWaitsForThatOperation) {
+  const Model model = load(1);
+  Gate gate;
+  const Operation greedy = runtime.submit(
+      [&] {
+        const Lease first = model.lease(0, stream);
+        std::ignore = model.lease(1, stream);
+      },
+      {.after = {runtime.submit(gate.waiter())}});
+  const Operation copy =
+      runtime.copy(file.a(0), runtime.device("cpu").allocate(group_bytes / 2), {.after = {greedy}});
+  gate.open();
+  EXPECT_TRUE(throws(ErrorCode::budget_too_small, {"still held"}, [&] { copy.wait(); }));
+}
+
+TEST_F(Leases, HostOperationsThatWaitForRoomLeaveThreadsForTheLoads) {
+  const Model model = load(1);
+  std::vector<Operation> all;
+  all.reserve(48);
+  for (std::size_t step = 0; step < 48; ++step) {
+    all.push_back(runtime.submit(
+        [&, layer = step % 12] { file.check_on(stream, model.lease(layer, stream), layer); }));
+  }
+  runtime.barrier(all).wait();
+}
+
 TEST_F(Leases, CoverFurtherStreams) {
   const Model model = load(1);
   const Stream slow = sim.create_stream();

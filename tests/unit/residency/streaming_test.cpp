@@ -159,6 +159,15 @@ TEST(Streaming, TheDevicesLargestAllocationLimitsOnlySingleTensors) {
                      [&] { std::ignore = runtime.load(file.open(), runtime.device("sim")); }));
 }
 
+TEST(Streaming, DroppingAModelFreesSplitGroupsThatAreStillLoading) {
+  const LayeredModel file(8, layer_bytes);
+  const Runtime runtime =
+      make_runtime({"backends.sim.max_allocation=20KiB", "backends.sim.bandwidth=10MB/s"});
+  const Device sim = runtime.device("sim");
+  std::ignore = runtime.load(file.open(), sim);
+  EXPECT_EQ(sim.memory().reserved_bytes, 0);
+}
+
 TEST(Streaming, ABudgetBelowTheLargestGroupIsRefusedBeforeAnythingIsReserved) {
   const LayeredModel file({1024, layer_bytes, 1024});
   const Runtime runtime = make_runtime();

@@ -16,7 +16,7 @@ TEST(Scheduler, RunsTheHighestPriorityFirstAndEqualsInTurn) {
   std::vector<Operation> all;
   for (const auto& [name, priority] :
        {std::pair{'a', 1}, {'b', 255}, {'c', 1}, {'d', 0}, {'e', 255}}) {
-    all.push_back(runtime.submit([&order, name = name] { order += name; },
+    all.push_back(runtime.submit([&order, letter = name] { order += letter; },
                                  {.priority = static_cast<std::uint8_t>(priority)}));
   }
   gate.open();
