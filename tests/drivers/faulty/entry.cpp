@@ -94,6 +94,7 @@ const hoist_plugin* hoist_plugin_entry(uint16_t abi_major, uint16_t abi_minor) {
   void* entry = dlsym(dlopen(SIM_PLUGIN_FILE, RTLD_NOW), "hoist_plugin_entry");
   sound = reinterpret_cast<decltype(&hoist_plugin_entry)>(entry)(abi_major, abi_minor);
   spoilt = *sound;
+  spoilt.name = "faulty";
   if (const char* fault = std::getenv("FAULT")) {
     spoil_streams(fault);
     spoil_the_rest(fault);
