@@ -1,7 +1,9 @@
 """`hoist conform`, and backends made out of the template, on the real core."""
 
+import ctypes
 import json
 import re
+import resource
 import shutil
 import subprocess
 import zlib
@@ -154,3 +156,15 @@ def test_conform_fails_a_wait_that_ignores_its_timeout(hoist, build_dir):
     assert (report["passed"], report["failed"], report["skipped"]) == (0, 1, 0)
     assert report["cases"][0]["rule"] == "wait"
     assert "outlasted its timeout" in report["cases"][0]["reason"]
+
+
+@pytest.mark.release_only  # sanitizers make mlock do nothing
+def test_cpu_carries_on_unpinned_where_mlock_is_refused(hoist, build_dir):
+    def forbid_locking():
+        resource.setrlimit(resource.RLIMIT_MEMLOCK, (0, 0))
+        capbset_drop, ipc_lock = 24, 14  # root ignores the limit while it has this capability
+        ctypes.CDLL(None).prctl(capbset_drop, ctypes.c_ulong(ipc_lock))
+
+    cpu = build_dir / "lib/hoist/libhoist-cpu.so"
+    for case in ("pin_gives", "register_pins"):
+        assert hoist.json("conform", cpu, "--case", case, preexec_fn=forbid_locking)["passed"] == 1

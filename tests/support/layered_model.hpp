@@ -35,6 +35,7 @@ class LayeredModel {
 
   /// Queues a kernel that fails the test unless it finds this layer in the lease's memory.
   void check_on(const Stream& stream, const Lease& lease, std::size_t layer) const {
+    if (a(layer).empty()) return;  // it has no address
     stream.run([this, layer, first = lease["a"].data<void>(), second = lease["b"].data<void>()] {
       EXPECT_TRUE(std::memcmp(first, a(layer).data(), a(layer).size()) == 0 &&
                   std::memcmp(second, b(layer).data(), b(layer).size()) == 0)
