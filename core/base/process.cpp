@@ -63,8 +63,13 @@ pid_t spawn(const std::filesystem::path& program, std::vector<std::string>& argu
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO}) {
     posix_spawn_file_actions_addopen(&actions, stream, "/dev/null", O_RDWR, 0);
   }
+  // In a group of its own, so that what it starts can be killed with it.
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
   pid_t child = 0;
-  const int error = posix_spawn(&child, name.c_str(), &actions, nullptr, argv.data(), environ);
+  const int error = posix_spawn(&child, name.c_str(), &actions, &attributes, argv.data(), environ);
+  posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) {
     fail(ErrorCode::failed, "cannot run {}: {}", printable(name),
@@ -120,7 +125,7 @@ ChildOutcome run_child(const std::filesystem::path& program, std::vector<std::st
   while (!(ending = reap(child))) {
     if (Clock::now() >= deadline) {
       if (std::exchange(outcome.timed_out, true)) break;  // stuck in the kernel
-      kill(child, SIGKILL);
+      kill(-child, SIGKILL);
       deadline = Clock::now() + 1s;
     }
     read_errors();

@@ -81,6 +81,7 @@ Request parse(int count, char** words) {
     }
   }
   if (count - optind != 1) throw std::invalid_argument("give one plugin file; see --help");
+  if (request.seconds == 0) throw std::invalid_argument("--timeout must be at least 1");
   request.plugin = words[optind];
   return request;
 }
