@@ -8,6 +8,7 @@
 #include "backend/table.hpp"
 #include "base/environment.hpp"
 #include "base/fail.hpp"
+#include "base/file.hpp"
 #include "hoist/text.hpp"
 
 namespace hoist::backend {
@@ -48,7 +49,7 @@ Registry::Registry(std::shared_ptr<const config::Settings> settings, const fs::p
       probe_(own_folder / "hoist-probe", settings_->plugins, environment_.log) {
   search(own_folder);
   for (const fs::path& folder : settings_->plugins.paths) {
-    if (std::error_code ignored; !fs::is_directory(folder, ignored)) {
+    if (!is_folder(folder)) {
       environment_.log(LogLevel::warning, "plugins.paths: {} is not a folder",
                        printable(folder.string()));
     }

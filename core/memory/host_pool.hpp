@@ -20,8 +20,6 @@ class HostPool {
   [[nodiscard]] std::shared_ptr<std::byte> allocate(const backend::Device& device,
                                                     std::uint64_t bytes);
 
-  [[nodiscard]] std::uint64_t pinned_bytes() const { return pinned_->figures().taken; }
-
  private:
   std::shared_ptr<Budget> pinned_;
   Log log_;
