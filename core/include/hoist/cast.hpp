@@ -35,4 +35,8 @@ HOIST_API bool is_castable(DType dtype) noexcept;
 HOIST_API void cast(const void* from, DType from_dtype, void* to, DType to_dtype, std::size_t count,
                     const CastOptions& options = {});
 
+/// The "amax" from which quantization takes a scale: 0 for no elements, and not finite if any
+/// element is not. Takes the types that `cast` does.
+HOIST_API float largest_magnitude(const void* from, DType dtype, std::size_t count);
+
 }  // namespace hoist
