@@ -59,6 +59,14 @@ Groups::Groups(const hoist_plugin& table, hoist_device* device) {
   has.host_functions =
       adopt(find(HOIST_GROUP_HOST_CALL), host_call, &hoist_group_host_call::stream_call);
   has.occupy = adopt(find(HOIST_GROUP_OCCUPY), occupy, &hoist_group_occupy::stream_occupy);
+  has.strided_copy =
+      adopt(find(HOIST_GROUP_STRIDED), strided, &hoist_group_strided::rows_to_device,
+            &hoist_group_strided::rows_to_host, &hoist_group_strided::rows_on_device);
+  has.low_rank =
+      adopt(find(HOIST_GROUP_LOW_RANK), low_rank, &hoist_group_low_rank::low_rank_prepare,
+            &hoist_group_low_rank::low_rank_add);
+  has.decode = adopt(find(HOIST_GROUP_DECODE), decode, &hoist_group_decode::decode_prepare,
+                     &hoist_group_decode::decode_run);
 }
 
 }  // namespace hoist::backend

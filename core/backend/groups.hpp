@@ -21,6 +21,9 @@ struct Groups {
   hoist_group_convert convert{};
   hoist_group_host_call host_call{};
   hoist_group_occupy occupy{};
+  hoist_group_strided strided{};
+  hoist_group_low_rank low_rank{};
+  hoist_group_decode decode{};
 };
 
 }  // namespace hoist::backend

@@ -92,4 +92,18 @@ void Device::occupy(plugin::Stream& stream, std::chrono::nanoseconds duration) {
   static_cast<Stream&>(stream).occupy(duration);
 }
 
+void Device::rows_to_device(plugin::Stream& stream, hoist_place to, const void* from,
+                            hoist_rows rows) {
+  static_cast<Stream&>(stream).copy_rows(plugin::address_of(to), from, rows);
+}
+
+void Device::rows_to_host(plugin::Stream& stream, void* to, hoist_place from, hoist_rows rows) {
+  static_cast<Stream&>(stream).copy_rows(to, plugin::address_of(from), rows);
+}
+
+void Device::rows_on_device(plugin::Stream& stream, hoist_place to, hoist_place from,
+                            hoist_rows rows) {
+  static_cast<Stream&>(stream).copy_rows(plugin::address_of(to), plugin::address_of(from), rows);
+}
+
 }  // namespace hoist::cpu

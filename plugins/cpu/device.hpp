@@ -17,7 +17,8 @@ class Device final : public plugin::Device,
                      public plugin::Cache,
                      public plugin::Unified,
                      public plugin::HostCall,
-                     public plugin::Occupy {
+                     public plugin::Occupy,
+                     public plugin::Strided {
  public:
   explicit Device(plugin::Host host) : host_(host) {}
 
@@ -36,6 +37,12 @@ class Device final : public plugin::Device,
   std::unique_ptr<plugin::Stream> create_stream(std::uint32_t purpose) override;
   void call(plugin::Stream& stream, Function function, void* argument) override;
   void occupy(plugin::Stream& stream, std::chrono::nanoseconds duration) override;
+
+  void rows_to_device(plugin::Stream& stream, hoist_place to, const void* from,
+                      hoist_rows rows) override;
+  void rows_to_host(plugin::Stream& stream, void* to, hoist_place from, hoist_rows rows) override;
+  void rows_on_device(plugin::Stream& stream, hoist_place to, hoist_place from,
+                      hoist_rows rows) override;
 
  private:
   void lock_if_allowed(void* pointer, std::uint64_t bytes);

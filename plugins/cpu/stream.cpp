@@ -6,6 +6,8 @@
 #include <thread>
 #include <vector>
 
+#include "hoist/plugin/rows.hpp"
+
 namespace hoist::cpu {
 namespace {
 
@@ -31,6 +33,10 @@ void Stream::copy(void* to, const void* from, std::uint64_t bytes) {
     copy_in_parallel(static_cast<std::byte*>(to), static_cast<const std::byte*>(from), bytes,
                      threads);
   });
+}
+
+void Stream::copy_rows(void* to, const void* from, hoist_rows rows) {
+  queue_.push([=] { plugin::copy_rows(to, from, rows); });
 }
 
 void Stream::call(plugin::HostCall::Function function, void* argument) {

@@ -34,6 +34,7 @@ class Stream final : public plugin::Stream {
     copy(plugin::address_of(to), plugin::address_of(from), bytes);
   }
 
+  void copy_rows(void* to, const void* from, hoist_rows rows);
   void call(plugin::HostCall::Function function, void* argument);
   void occupy(std::chrono::nanoseconds duration) { queue_.pause(duration); }
 

@@ -111,7 +111,7 @@ void Device::convert(plugin::Stream& stream, const hoist_conversion& conversion)
   const std::uint64_t bytes = conversion.count * (bits_of(to) / 8);
   std::byte* target = Heap::checked(conversion.to, bytes);
   const std::byte* source = Heap::checked(conversion.from, conversion.count * (bits_of(from) / 8));
-  ours(stream).write(hardware_.internal, target, bytes, [=] {
+  ours(stream).write(hardware_.internal, target, one_row(bytes), [=] {
     cast(source, from, target, to, conversion.count, {.scale = conversion.scale, .threads = 1});
   });
 }
@@ -122,6 +122,20 @@ void Device::call(plugin::Stream& stream, Function function, void* argument) {
 
 void Device::occupy(plugin::Stream& stream, std::chrono::nanoseconds duration) {
   ours(stream).occupy(duration);
+}
+
+void Device::rows_to_device(plugin::Stream& stream, hoist_place to, const void* from,
+                            hoist_rows rows) {
+  ours(stream).rows_to_device(to, from, rows);
+}
+
+void Device::rows_to_host(plugin::Stream& stream, void* to, hoist_place from, hoist_rows rows) {
+  ours(stream).rows_to_host(to, from, rows);
+}
+
+void Device::rows_on_device(plugin::Stream& stream, hoist_place to, hoist_place from,
+                            hoist_rows rows) {
+  ours(stream).rows_on_device(to, from, rows);
 }
 
 }  // namespace hoist::sim

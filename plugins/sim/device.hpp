@@ -19,7 +19,8 @@ class Device final : public plugin::Device,
                      public plugin::Timing,
                      public plugin::Convert,
                      public plugin::HostCall,
-                     public plugin::Occupy {
+                     public plugin::Occupy,
+                     public plugin::Strided {
  public:
   Device(const Options& options, on_host::PinnedRanges& pinned, std::uint32_t index);
 
@@ -45,6 +46,12 @@ class Device final : public plugin::Device,
   void convert(plugin::Stream& stream, const hoist_conversion& conversion) override;
   void call(plugin::Stream& stream, Function function, void* argument) override;
   void occupy(plugin::Stream& stream, std::chrono::nanoseconds duration) override;
+
+  void rows_to_device(plugin::Stream& stream, hoist_place to, const void* from,
+                      hoist_rows rows) override;
+  void rows_to_host(plugin::Stream& stream, void* to, hoist_place from, hoist_rows rows) override;
+  void rows_on_device(plugin::Stream& stream, hoist_place to, hoist_place from,
+                      hoist_rows rows) override;
 
  private:
   Hardware hardware_;

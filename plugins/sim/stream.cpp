@@ -6,9 +6,19 @@
 #include <cstring>
 #include <utility>
 
+#include "hoist/plugin/rows.hpp"
 #include "memory.hpp"
 
 namespace hoist::sim {
+namespace {
+
+void spoil(void* to, hoist_rows rows) {
+  for (std::uint64_t row = 0; row < rows.count; ++row) {
+    std::memset(static_cast<std::byte*>(to) + row * rows.to_pitch, poison_byte, rows.bytes);
+  }
+}
+
+}  // namespace
 
 Stream::Stream(Hardware& hardware, std::uint64_t seed) : hardware_(hardware), random_(seed) {
   queue_.push([] { prctl(PR_SET_TIMERSLACK, 1); });  // sleeps end 50 us late otherwise
@@ -48,19 +58,19 @@ void Stream::follow(plugin::Stream& leader, std::uint64_t tick) {
 
 // The target is spoilt as the copy starts and filled only as it ends, so a reader that is early or
 // late by any margin sees poison.
-void Stream::write(Link& link, void* to, std::uint64_t bytes, std::function<void()> fill) {
-  queue_.push([this, &link, to, bytes, fill = std::move(fill), queued = Clock::now()] {
+void Stream::write(Link& link, void* to, hoist_rows rows, std::function<void()> fill) {
+  queue_.push([this, &link, to, rows, fill = std::move(fill), queued = Clock::now()] {
     hardware_.enter("transfer");
-    deadline_ = link.book(start_of(queued), bytes);
-    if (hardware_.options.poison) hardware_.access([&] { std::memset(to, poison_byte, bytes); });
+    deadline_ = link.book(start_of(queued), rows.count * rows.bytes);
+    if (hardware_.options.poison) hardware_.access([&] { spoil(to, rows); });
     hardware_.sleep_until(deadline_);
     hardware_.access(fill);
   });
 }
 
-void Stream::copy(Link& link, void* to, const void* from, std::uint64_t bytes) {
+void Stream::copy(Link& link, void* to, const void* from, hoist_rows rows) {
   hardware_.enter("copy");
-  write(link, to, bytes, [=] { std::memcpy(to, from, bytes); });
+  write(link, to, rows, [=] { plugin::copy_rows(to, from, rows); });
 }
 
 // As real drivers may, so that a host which forgets to pin loses its overlap here too.
@@ -74,18 +84,19 @@ void Stream::block_unless_pinned(const void* host, std::uint64_t bytes) {
   }
 }
 
-void Stream::copy_to_device(hoist_place to, const void* from, std::uint64_t bytes) {
-  copy(hardware_.upload, Heap::checked(to, bytes), from, bytes);
-  block_unless_pinned(from, bytes);
+void Stream::rows_to_device(hoist_place to, const void* from, hoist_rows rows) {
+  copy(hardware_.upload, Heap::checked(to, plugin::to_extent(rows)), from, rows);
+  block_unless_pinned(from, plugin::from_extent(rows));
 }
 
-void Stream::copy_to_host(void* to, hoist_place from, std::uint64_t bytes) {
-  copy(hardware_.download, to, Heap::checked(from, bytes), bytes);
-  block_unless_pinned(to, bytes);
+void Stream::rows_to_host(void* to, hoist_place from, hoist_rows rows) {
+  copy(hardware_.download, to, Heap::checked(from, plugin::from_extent(rows)), rows);
+  block_unless_pinned(to, plugin::to_extent(rows));
 }
 
-void Stream::copy_on_device(hoist_place to, hoist_place from, std::uint64_t bytes) {
-  copy(hardware_.internal, Heap::checked(to, bytes), Heap::checked(from, bytes), bytes);
+void Stream::rows_on_device(hoist_place to, hoist_place from, hoist_rows rows) {
+  copy(hardware_.internal, Heap::checked(to, plugin::to_extent(rows)),
+       Heap::checked(from, plugin::from_extent(rows)), rows);
 }
 
 void Stream::copy_from_peer(hoist_place to, hoist_place from, std::uint64_t bytes) {
@@ -93,7 +104,7 @@ void Stream::copy_from_peer(hoist_place to, hoist_place from, std::uint64_t byte
   std::byte* target = Heap::checked(to, bytes);
   const std::byte* source = Heap::checked(from, bytes);
   const bool corrupt = hardware_.options.peer == PeerMode::corrupt;
-  write(hardware_.internal, target, bytes, [=] {
+  write(hardware_.internal, target, one_row(bytes), [=] {
     std::transform(source, source + bytes, target, [=](std::byte b) { return corrupt ? ~b : b; });
   });
 }

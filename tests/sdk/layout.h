@@ -30,7 +30,7 @@ SIZE(hoist_option, 16);
 FIELD(hoist_option, key, 0, 8);
 FIELD(hoist_option, value, 8, 8);
 
-SIZE(hoist_host, 56);
+SIZE(hoist_host, 72);
 FIELD(hoist_host, struct_size, 0, 4);
 FIELD(hoist_host, option_count, 4, 4);
 FIELD(hoist_host, options, 8, 8);
@@ -39,6 +39,8 @@ FIELD(hoist_host, log, 24, 8);
 FIELD(hoist_host, quantity_parse, 32, 8);
 FIELD(hoist_host, threads, 40, 4);
 FIELD(hoist_host, memory_bytes, 48, 8);
+FIELD(hoist_host, memo_read, 56, 8);
+FIELD(hoist_host, memo_write, 64, 8);
 
 SIZE(hoist_device_info, 288);
 FIELD(hoist_device_info, struct_size, 0, 4);
@@ -155,6 +157,52 @@ FIELD(hoist_group_host_call, stream_call, 8, 8);
 SIZE(hoist_group_occupy, 16);
 FIELD(hoist_group_occupy, struct_size, 0, 4);
 FIELD(hoist_group_occupy, stream_occupy, 8, 8);
+
+SIZE(hoist_rows, 32);
+FIELD(hoist_rows, count, 0, 8);
+FIELD(hoist_rows, bytes, 8, 8);
+FIELD(hoist_rows, to_pitch, 16, 8);
+FIELD(hoist_rows, from_pitch, 24, 8);
+
+SIZE(hoist_group_strided, 32);
+FIELD(hoist_group_strided, struct_size, 0, 4);
+FIELD(hoist_group_strided, rows_to_device, 8, 8);
+FIELD(hoist_group_strided, rows_to_host, 16, 8);
+FIELD(hoist_group_strided, rows_on_device, 24, 8);
+
+SIZE(hoist_low_rank, 80);
+FIELD(hoist_low_rank, struct_size, 0, 4);
+FIELD(hoist_low_rank, dtype, 4, 4);
+FIELD(hoist_low_rank, weight, 8, 16);
+FIELD(hoist_low_rank, up, 24, 16);
+FIELD(hoist_low_rank, down, 40, 16);
+FIELD(hoist_low_rank, rows, 56, 8);
+FIELD(hoist_low_rank, columns, 64, 8);
+FIELD(hoist_low_rank, rank, 72, 8);
+
+SIZE(hoist_group_low_rank, 24);
+FIELD(hoist_group_low_rank, struct_size, 0, 4);
+FIELD(hoist_group_low_rank, low_rank_prepare, 8, 8);
+FIELD(hoist_group_low_rank, low_rank_add, 16, 8);
+
+SIZE(hoist_part, 24);
+FIELD(hoist_part, place, 0, 16);
+FIELD(hoist_part, bytes, 16, 8);
+
+SIZE(hoist_decoding, 120);
+FIELD(hoist_decoding, struct_size, 0, 4);
+FIELD(hoist_decoding, to_dtype, 4, 4);
+FIELD(hoist_decoding, layout, 8, 8);
+FIELD(hoist_decoding, to, 16, 16);
+FIELD(hoist_decoding, data, 32, 24);
+FIELD(hoist_decoding, scales, 56, 48);
+FIELD(hoist_decoding, rows, 104, 8);
+FIELD(hoist_decoding, columns, 112, 8);
+
+SIZE(hoist_group_decode, 24);
+FIELD(hoist_group_decode, struct_size, 0, 4);
+FIELD(hoist_group_decode, decode_prepare, 8, 8);
+FIELD(hoist_group_decode, decode_run, 16, 8);
 /* NOLINTEND(bugprone-macro-parentheses,bugprone-sizeof-expression) */
 
 #endif

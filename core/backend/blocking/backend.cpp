@@ -1,6 +1,8 @@
 #include <chrono>
 #include <memory>
 #include <optional>
+#include <string>
+#include <string_view>
 
 #include "backend/blocking.hpp"
 #include "backend/blocking/objects.hpp"
@@ -27,7 +29,10 @@ class Device final : public plugin::Device,
                      public plugin::Kernels,
                      public plugin::Convert,
                      public plugin::HostCall,
-                     public plugin::Occupy {
+                     public plugin::Occupy,
+                     public plugin::Strided,
+                     public plugin::LowRank,
+                     public plugin::Decode {
  public:
   explicit Device(Inner inner) : inner_(inner) {
     inner_.caller.run([&] { groups_.emplace(inner_.caller.table, inner_.device); });
@@ -51,6 +56,9 @@ class Device final : public plugin::Device,
       case HOIST_GROUP_KERNELS: return has.kernels;
       case HOIST_GROUP_CONVERT: return has.convert;
       case HOIST_GROUP_HOST_CALL: return has_host_memory_;
+      case HOIST_GROUP_STRIDED: return has.strided_copy;
+      case HOIST_GROUP_LOW_RANK: return has.low_rank;
+      case HOIST_GROUP_DECODE: return has.decode;
       default: return true;
     }
   }
@@ -93,6 +101,12 @@ class Device final : public plugin::Device,
   void prepare_conversion(hoist_dtype to, hoist_dtype from) override {
     inner_.call(groups_->convert.convert_prepare, to, from);
   }
+  void prepare_low_rank(hoist_dtype dtype) override {
+    inner_.call(groups_->low_rank.low_rank_prepare, dtype);
+  }
+  void prepare_decoding(std::string_view layout, hoist_dtype to) override {
+    inner_.call(groups_->decode.decode_prepare, std::string(layout).c_str(), to);
+  }
 
   // What the plugin does when a stream gets to it.
 
@@ -108,6 +122,38 @@ class Device final : public plugin::Device,
     later.from = Memory::unwrap(later.from);
     Stream::queue_of(stream).push(
         [this, later] { inner_.call(groups_->convert.convert_run, no_stream, &later); });
+  }
+  void rows_to_device(plugin::Stream& stream, hoist_place to, const void* from,
+                      hoist_rows rows) override {
+    static_cast<Stream&>(stream).defer(groups_->strided.rows_to_device, Memory::unwrap(to), from,
+                                       rows);
+  }
+  void rows_to_host(plugin::Stream& stream, void* to, hoist_place from, hoist_rows rows) override {
+    static_cast<Stream&>(stream).defer(groups_->strided.rows_to_host, to, Memory::unwrap(from),
+                                       rows);
+  }
+  void rows_on_device(plugin::Stream& stream, hoist_place to, hoist_place from,
+                      hoist_rows rows) override {
+    static_cast<Stream&>(stream).defer(groups_->strided.rows_on_device, Memory::unwrap(to),
+                                       Memory::unwrap(from), rows);
+  }
+  void add_low_rank(plugin::Stream& stream, const hoist_low_rank& update) override {
+    hoist_low_rank later = update;
+    for (hoist_place* place : {&later.weight, &later.up, &later.down}) {
+      *place = Memory::unwrap(*place);
+    }
+    Stream::queue_of(stream).push(
+        [this, later] { inner_.call(groups_->low_rank.low_rank_add, no_stream, &later); });
+  }
+  void decode(plugin::Stream& stream, const hoist_decoding& decoding) override {
+    hoist_decoding later = decoding;
+    later.to = Memory::unwrap(later.to);
+    later.data.place = Memory::unwrap(later.data.place);
+    for (hoist_part& part : later.scales) part.place = Memory::unwrap(part.place);
+    Stream::queue_of(stream).push([this, later, layout = std::string(later.layout)]() mutable {
+      later.layout = layout.c_str();
+      inner_.call(groups_->decode.decode_run, no_stream, &later);
+    });
   }
 
   // What needs only a thread.

@@ -54,6 +54,9 @@ struct Capabilities {
   bool convert = false;
   bool host_functions = false;  ///< Stream::run
   bool occupy = false;          ///< Stream::occupy does not block
+  bool strided_copy = false;    ///< rows with gaps between them move in one call
+  bool low_rank = false;        ///< it adds an adapter's factors to a weight
+  bool decode = false;          ///< it decodes some quantized layouts
 };
 
 struct MemoryStats {

@@ -64,7 +64,7 @@ void start_gives_a_complete_table(const Target& target) {
                                std::string_view::npos,
           "start", "the name is not of lower-case letters, digits and '_'");
   Device& device = session.device();
-  for (std::uint32_t id = HOIST_GROUP_PINNING; id <= HOIST_GROUP_OCCUPY; ++id) {
+  for (std::uint32_t id = HOIST_GROUP_PINNING; id <= HOIST_GROUP_DECODE; ++id) {
     static_cast<void>(device.group(id));
   }
   require(device.group(0) == nullptr && device.group(0x7fffffff) == nullptr, "growth",

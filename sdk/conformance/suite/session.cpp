@@ -20,7 +20,7 @@ struct GroupForm {
 };
 
 /// By id, from 1.
-constexpr std::array<GroupForm, 11> group_forms{{{"PINNING", sizeof(hoist_group_pinning)},
+constexpr std::array<GroupForm, 14> group_forms{{{"PINNING", sizeof(hoist_group_pinning)},
                                                  {"REGISTRATION", sizeof(hoist_group_registration)},
                                                  {"CACHE", sizeof(hoist_group_cache)},
                                                  {"PEER", sizeof(hoist_group_peer)},
@@ -30,7 +30,10 @@ constexpr std::array<GroupForm, 11> group_forms{{{"PINNING", sizeof(hoist_group_
                                                  {"KERNELS", sizeof(hoist_group_kernels)},
                                                  {"CONVERT", sizeof(hoist_group_convert)},
                                                  {"HOST_CALL", sizeof(hoist_group_host_call)},
-                                                 {"OCCUPY", sizeof(hoist_group_occupy)}}};
+                                                 {"OCCUPY", sizeof(hoist_group_occupy)},
+                                                 {"STRIDED", sizeof(hoist_group_strided)},
+                                                 {"LOW_RANK", sizeof(hoist_group_low_rank)},
+                                                 {"DECODE", sizeof(hoist_group_decode)}}};
 
 std::string group_name(std::uint32_t id) {
   return std::string("HOIST_GROUP_") + group_forms.at(id - 1).name;

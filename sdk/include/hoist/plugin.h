@@ -124,6 +124,10 @@ typedef struct hoist_host {
                                  hoist_message* message);
   uint32_t threads;      /* how many host threads one piece of work may keep busy */
   uint64_t memory_bytes; /* the RAM that this process may use, container limits included */
+  /* Numbers kept from one process to the next, such as tuned launch shapes, under keys private to
+   * the backend. Only hints: one may be lost or wrong, and is 0 if unknown. Both may be null. */
+  uint64_t (*memo_read)(void* context, const char* key);
+  void (*memo_write)(void* context, const char* key, uint64_t value);
 } hoist_host;
 
 /* ---- Devices ------------------------------------------------------------------------------ */
@@ -262,7 +266,10 @@ enum {
   HOIST_GROUP_KERNELS = 8,
   HOIST_GROUP_CONVERT = 9,
   HOIST_GROUP_HOST_CALL = 10,
-  HOIST_GROUP_OCCUPY = 11
+  HOIST_GROUP_OCCUPY = 11,
+  HOIST_GROUP_STRIDED = 12,
+  HOIST_GROUP_LOW_RANK = 13,
+  HOIST_GROUP_DECODE = 14
 };
 
 /* [pin] Page-aligned host memory that the whole pin domain copies without blocking. `bytes` is
@@ -411,6 +418,90 @@ typedef struct hoist_group_occupy {
   hoist_status (*stream_occupy)(hoist_device* device, hoist_stream* stream, uint64_t nanoseconds,
                                 hoist_message* message);
 } hoist_group_occupy;
+
+/* `count` rows of `bytes` bytes. A pitch is the distance from the start of one row to the start of
+ * the next, and is at least `bytes`. The last row needs no room beyond its own bytes. */
+typedef struct hoist_rows {
+  uint64_t count;
+  uint64_t bytes;
+  uint64_t to_pitch;
+  uint64_t from_pitch;
+} hoist_rows;
+
+/* [strided] As [copy], row by row. What lies between the rows is left alone, and no row overlaps
+ * another. Any pitch and any count work: the plugin hides its driver's limits. */
+typedef struct hoist_group_strided {
+  uint32_t struct_size;
+  hoist_status (*rows_to_device)(hoist_device* device, hoist_stream* stream, hoist_place to,
+                                 const void* from, hoist_rows rows, hoist_message* message);
+  hoist_status (*rows_to_host)(hoist_device* device, hoist_stream* stream, void* to,
+                               hoist_place from, hoist_rows rows, hoist_message* message);
+  hoist_status (*rows_on_device)(hoist_device* device, hoist_stream* stream, hoist_place to,
+                                 hoist_place from, hoist_rows rows, hoist_message* message);
+} hoist_group_strided;
+
+/* In place, weight[i][j] = round(f32(weight[i][j]) + sum), rounded as a conversion is. The sum
+ * starts at 0 and takes sum = fma(up[i][r], down[r][j], sum) for r in rising order, so that host
+ * and device give the same bits. All is row-major, and offsets are multiples of the element sizes.
+ * Nothing is done if rows, columns or rank is 0. */
+typedef struct hoist_low_rank {
+  uint32_t struct_size;
+  hoist_dtype dtype;  /* of the weight: f32, f16 or bf16 */
+  hoist_place weight; /* rows x columns */
+  hoist_place up;     /* rows x rank, f32, already scaled */
+  hoist_place down;   /* rank x columns, f32 */
+  uint64_t rows;
+  uint64_t columns;
+  uint64_t rank;
+} hoist_low_rank;
+
+/* [lowrank] Adds an adapter to a weight on the device, so that only its factors cross the link. */
+typedef struct hoist_group_low_rank {
+  uint32_t struct_size;
+  /* Gets a dtype ready, which may block, or says why the host must add instead. */
+  hoist_status (*low_rank_prepare)(hoist_device* device, hoist_dtype dtype, hoist_message* message);
+  hoist_status (*low_rank_add)(hoist_device* device, hoist_stream* stream,
+                               const hoist_low_rank* update, hoist_message* message);
+} hoist_group_low_rank;
+
+/* One tensor of a packed weight. Absent if `bytes` is 0. */
+typedef struct hoist_part {
+  hoist_place place;
+  uint64_t bytes;
+} hoist_part;
+
+/* Writes a packed weight out as rows x columns elements, row-major and without padding. Each is
+ * worked out in f32 and then rounded as a conversion is. The parts are as checkpoints store them:
+ *
+ *   layout                          scales[0]                          scales[1]
+ *   float8_e4m3fn, float8_e5m2,     f32: one, or one for each row;
+ *   int8_tensorwise                 1 if absent
+ *   mxfp8                           e8m0 for each 32, swizzled
+ *   nvfp4                           e4m3fn for each 16, swizzled       f32: one
+ *   q8_0, q4_k and the like (GGUF)  absent: they are in the blocks
+ *
+ * The offsets of `to` and of f32 scales are multiples of their element sizes. Parts too small for
+ * the shape are HOIST_INVALID_ARGUMENT. Nothing is done if rows or columns is 0. */
+typedef struct hoist_decoding {
+  uint32_t struct_size;
+  hoist_dtype to_dtype; /* f32, f16 or bf16 */
+  const char* layout;
+  hoist_place to;
+  hoist_part data;
+  hoist_part scales[2];
+  uint64_t rows;
+  uint64_t columns;
+} hoist_decoding;
+
+/* [decode] Decoding on the device, so that quantized weights cross the link and are held packed. */
+typedef struct hoist_group_decode {
+  uint32_t struct_size;
+  /* Gets a layout ready, which may block, or is HOIST_UNSUPPORTED if the host must decode it. */
+  hoist_status (*decode_prepare)(hoist_device* device, const char* layout, hoist_dtype to,
+                                 hoist_message* message);
+  hoist_status (*decode_run)(hoist_device* device, hoist_stream* stream,
+                             const hoist_decoding* decoding, hoist_message* message);
+} hoist_group_decode;
 
 #ifdef __cplusplus
 }

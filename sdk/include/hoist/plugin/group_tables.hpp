@@ -153,6 +153,49 @@ inline constexpr hoist_group_occupy occupy_table{
                    [&] { as<Occupy>(device).occupy(unwrap(stream), to_duration(nanoseconds)); });
     }};
 
+template <class To, class From, void (Strided::*Copy)(Stream&, To, From, hoist_rows)>
+hoist_status rows_hook(hoist_device* device, hoist_stream* stream, To to, From from,
+                       hoist_rows rows, hoist_message* message) {
+  return guard(message, [&] {
+    if (rows.count == 0 || rows.bytes == 0) return;
+    if (std::min(rows.to_pitch, rows.from_pitch) < rows.bytes) {
+      throw Error(HOIST_INVALID_ARGUMENT, "a pitch is shorter than a row");
+    }
+    (as<Strided>(device).*Copy)(unwrap(stream), to, from, rows);
+  });
+}
+
+inline constexpr hoist_group_strided strided_table{
+    sizeof(hoist_group_strided), rows_hook<hoist_place, const void*, &Strided::rows_to_device>,
+    rows_hook<void*, hoist_place, &Strided::rows_to_host>,
+    rows_hook<hoist_place, hoist_place, &Strided::rows_on_device>};
+
+inline constexpr hoist_group_low_rank low_rank_table{
+    sizeof(hoist_group_low_rank),
+    [](hoist_device* device, hoist_dtype dtype, hoist_message* message) {
+      return guard(message, [&] { as<LowRank>(device).prepare_low_rank(dtype); });
+    },
+    [](hoist_device* device, hoist_stream* stream, const hoist_low_rank* update,
+       hoist_message* message) {
+      return guard(message, [&] {
+        if (update->rows == 0 || update->columns == 0 || update->rank == 0) return;
+        as<LowRank>(device).add_low_rank(unwrap(stream), resized(update));
+      });
+    }};
+
+inline constexpr hoist_group_decode decode_table{
+    sizeof(hoist_group_decode),
+    [](hoist_device* device, const char* layout, hoist_dtype to, hoist_message* message) {
+      return guard(message, [&] { as<Decode>(device).prepare_decoding(layout, to); });
+    },
+    [](hoist_device* device, hoist_stream* stream, const hoist_decoding* decoding,
+       hoist_message* message) {
+      return guard(message, [&] {
+        if (decoding->rows == 0 || decoding->columns == 0) return;
+        as<Decode>(device).decode(unwrap(stream), resized(decoding));
+      });
+    }};
+
 template <class Group>
 const void* table_if(Device& device, const void* table) {
   return dynamic_cast<Group*>(&device) != nullptr ? table : nullptr;
@@ -173,6 +216,9 @@ inline const void* find_group(hoist_device* handle, std::uint32_t id) {
     case HOIST_GROUP_CONVERT: return table_if<Convert>(device, &convert_table);
     case HOIST_GROUP_HOST_CALL: return table_if<HostCall>(device, &host_call_table);
     case HOIST_GROUP_OCCUPY: return table_if<Occupy>(device, &occupy_table);
+    case HOIST_GROUP_STRIDED: return table_if<Strided>(device, &strided_table);
+    case HOIST_GROUP_LOW_RANK: return table_if<LowRank>(device, &low_rank_table);
+    case HOIST_GROUP_DECODE: return table_if<Decode>(device, &decode_table);
     default: return nullptr;
   }
 }

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string_view>
 
 #include "hoist/plugin.h"
 #include "hoist/plugin/backend.hpp"
@@ -88,6 +89,30 @@ struct HostCall {
 struct Occupy {
   virtual ~Occupy() = default;
   virtual void occupy(Stream& stream, std::chrono::nanoseconds duration) = 0;
+};
+
+/// Never called without a byte to copy, or with a pitch shorter than a row.
+struct Strided {
+  virtual ~Strided() = default;
+  virtual void rows_to_device(Stream& stream, hoist_place to, const void* from,
+                              hoist_rows rows) = 0;
+  virtual void rows_to_host(Stream& stream, void* to, hoist_place from, hoist_rows rows) = 0;
+  virtual void rows_on_device(Stream& stream, hoist_place to, hoist_place from,
+                              hoist_rows rows) = 0;
+};
+
+struct LowRank {
+  virtual ~LowRank() = default;
+  virtual void prepare_low_rank(hoist_dtype dtype) = 0;
+  /// Never called with 0 rows, columns or rank.
+  virtual void add_low_rank(Stream& stream, const hoist_low_rank& update) = 0;
+};
+
+struct Decode {
+  virtual ~Decode() = default;
+  virtual void prepare_decoding(std::string_view layout, hoist_dtype to) = 0;
+  /// Never called with 0 rows or columns.
+  virtual void decode(Stream& stream, const hoist_decoding& decoding) = 0;
 };
 
 }  // namespace hoist::plugin

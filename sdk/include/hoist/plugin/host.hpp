@@ -11,6 +11,7 @@
 
 #include "hoist/plugin.h"
 #include "hoist/plugin/error.hpp"
+#include "hoist/plugin/resized.hpp"
 
 namespace hoist::plugin {
 
@@ -25,6 +26,15 @@ class Host {
   }
   [[nodiscard]] unsigned threads() const noexcept { return host_->threads; }
   [[nodiscard]] std::uint64_t memory_bytes() const noexcept { return host_->memory_bytes; }
+
+  /// What `remember` was told, maybe in another process, or else 0. Only a hint.
+  [[nodiscard]] std::uint64_t recall(const std::string& key) const noexcept {
+    const auto read = resized(host_).memo_read;
+    return read != nullptr ? read(host_->context, key.c_str()) : 0;
+  }
+  void remember(const std::string& key, std::uint64_t value) const noexcept {
+    if (const auto write = resized(host_).memo_write) write(host_->context, key.c_str(), value);
+  }
 
   /// Refuses any option but these, so that a misspelt key is never ignored.
   void allow_options(std::initializer_list<std::string_view> known) const {
