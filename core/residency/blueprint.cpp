@@ -8,7 +8,7 @@
 
 #include "base/fail.hpp"
 #include "hoist/text.hpp"
-#include "residency/planner.hpp"
+#include "residency/plan/planner.hpp"
 
 namespace hoist::residency {
 namespace {
@@ -134,8 +134,9 @@ void adopt(const PassPlan& chosen, const Layout& layout, Plan& plan) {
   plan.ring_bytes = chosen.ring_bytes;
   for (std::size_t i = 0; i < layout.groups.size(); ++i) {
     const GroupLayout& group = layout.groups[i];
-    plan.groups.push_back({group.name, group.bytes, chosen.resident[i]});
-    (chosen.resident[i] ? plan.resident_bytes : plan.streamed_bytes) += group.bytes;
+    const bool resident = chosen.resident[i] == group.footprint;
+    plan.groups.push_back({group.name, group.bytes, resident});
+    (resident ? plan.resident_bytes : plan.streamed_bytes) += group.bytes;
   }
   plan.reason = explain(plan);
 }
@@ -176,8 +177,8 @@ Blueprint draw_blueprint(const Checkpoint& checkpoint, const ModelOptions& optio
     return pass;
   };
   const PassPlan chosen = plan_pass(pass_taking(options.compute_time.value_or(link_time)),
-                                    plan.budget_bytes - scratch_share * venue.transfer_streams,
-                                    device.info.max_allocation_bytes);
+                                    {plan.budget_bytes - scratch_share * venue.transfer_streams,
+                                     device.info.max_allocation_bytes});
   plan.predicted = std::max(
       compute, Seconds(simulate(pass_taking(compute), chosen.resident, chosen.ring_bytes)));
   adopt(chosen, layout, plan);

@@ -7,7 +7,7 @@
 
 #include "residency/blueprint.hpp"
 #include "residency/placement.hpp"
-#include "residency/ring.hpp"
+#include "residency/plan/ring.hpp"
 #include "residency/venue.hpp"
 
 namespace hoist::residency {

@@ -1,11 +1,11 @@
-#include "residency/planner.hpp"
+#include "residency/plan/planner.hpp"
 
 #include <gtest/gtest.h>
 
 #include <algorithm>
 #include <random>
 
-#include "residency/ring.hpp"
+#include "residency/plan/ring.hpp"
 
 namespace hoist::residency {
 namespace {
@@ -34,31 +34,31 @@ const std::vector<std::uint64_t> equal_blocks(64, 100);
 
 TEST(Simulation, GivesTheTimesThatSimplePoliciesHaveOnPaper) {
   const Pass pass = pass_of(equal_blocks, 3200);
-  std::vector<bool> resident(64, false);
+  std::vector<std::uint64_t> resident(64);
   EXPECT_DOUBLE_EQ(simulate(pass, resident, 100), 6400 + 3200);  // load, then compute
   EXPECT_NEAR(simulate(pass, resident, 200), 6400, 1e-9);        // the link never rests
-  std::fill_n(resident.begin(), 31, true);
+  std::fill_n(resident.begin(), 31, 100);
   EXPECT_DOUBLE_EQ(simulate(pass, resident, 0), 3300 + 3200);
 }
 
 // The ring takes two blocks of the budget, so two more than the bound counts must be streamed.
 TEST(Planner, LosesOnlyTheRingOnEqualBlocks) {
-  EXPECT_NEAR(plan_pass(pass_of(equal_blocks, 3200), 3200, UINT64_MAX).seconds, 3400, 1);
-  EXPECT_NEAR(plan_pass(pass_of(equal_blocks, 1600), 4800, UINT64_MAX).seconds, 1800, 1);
+  EXPECT_NEAR(plan_pass(pass_of(equal_blocks, 3200), {3200}).seconds, 3400, 1);
+  EXPECT_NEAR(plan_pass(pass_of(equal_blocks, 1600), {4800}).seconds, 1800, 1);
 }
 
 TEST(Planner, HidesAllStreamingBehindLongCompute) {
-  EXPECT_NEAR(plan_pass(pass_of(equal_blocks, 6400), 3200, UINT64_MAX).seconds, 6400, 1);
+  EXPECT_NEAR(plan_pass(pass_of(equal_blocks, 6400), {3200}).seconds, 6400, 1);
 }
 
 TEST(Planner, KeepsGroupsResidentEvenWhenComputeWouldHideStreamingThemAll) {
-  const PassPlan plan = plan_pass(pass_of(std::vector<std::uint64_t>(12, 100), 9000), 600, 600);
-  EXPECT_EQ(std::ranges::count(plan.resident, true), 4);
+  const PassPlan plan = plan_pass(pass_of(std::vector<std::uint64_t>(12, 100), 9000), {600, 600});
+  EXPECT_EQ(std::ranges::count(plan.resident, 100), 4);
 }
 
 TEST(Planner, KeepsWhatFitsWhole) {
-  const PassPlan plan = plan_pass(pass_of(equal_blocks, 10), 6400, UINT64_MAX);
-  EXPECT_EQ(plan.resident, std::vector<bool>(64, true));
+  const PassPlan plan = plan_pass(pass_of(equal_blocks, 10), {6400});
+  EXPECT_EQ(plan.resident, equal_blocks);
   EXPECT_EQ(plan.ring_bytes, 0);
 }
 
@@ -67,7 +67,7 @@ TEST(Planner, KeepsOneHugeGroupResidentRatherThanSizeTheRingForIt) {
   sizes[0] = 147;
   Pass pass = pass_of(sizes, 200);
   pass.steps.push_back({0, 60});
-  const PassPlan plan = plan_pass(pass, 256, UINT64_MAX);
+  const PassPlan plan = plan_pass(pass, {256});
   EXPECT_TRUE(plan.resident[0]);
   EXPECT_LT(plan.ring_bytes, 147);
 }
@@ -84,7 +84,7 @@ TEST(Planner, RandomModelsStayWithinTheBudgetAndBetweenTheBoundAndLoadingOnUse) 
     const auto compute = static_cast<double>(random() % total);
     const Pass pass = pass_of(sizes, compute);
 
-    const PassPlan plan = plan_pass(pass, budget, cap);
+    const PassPlan plan = plan_pass(pass, {budget, cap});
     SCOPED_TRACE(round);
     std::uint64_t loaded_on_use = 0;
     for (std::size_t i = 0; i < sizes.size(); ++i) {

@@ -1,15 +1,15 @@
-#include "residency/pass.hpp"
+#include "residency/plan/pass.hpp"
 
 #include <algorithm>
 
-#include "residency/ring.hpp"
+#include "residency/plan/ring.hpp"
 
 namespace hoist::residency {
 namespace {
 
 class Simulation {
  public:
-  Simulation(const Pass& pass, const std::vector<bool>& resident, std::uint64_t ring_bytes)
+  Simulation(const Pass& pass, const std::vector<std::uint64_t>& resident, std::uint64_t ring_bytes)
       : pass_(pass),
         resident_(resident),
         ring_(ring_bytes, pass.alignment),
@@ -18,7 +18,7 @@ class Simulation {
   /// Returns the time at which it ends.
   double run_pass() {
     for (const Pass::Step& step : pass_.steps) {
-      if (resident_[step.group]) {
+      if (resident_[step.group] == pass_.groups[step.group].bytes) {
         now_ += step.compute_seconds;
         continue;
       }
@@ -40,7 +40,8 @@ class Simulation {
   static constexpr std::size_t absent = SIZE_MAX;
 
   void load(std::size_t group) {
-    const auto& [bytes, seconds] = pass_.groups[group];
+    const std::uint64_t bytes = pass_.groups[group].bytes;
+    const double seconds = pass_.groups[group].load_seconds;
     const auto offset = ring_.next(bytes);
     double start = offset && pass_.overlaps ? link_free_ : std::max(link_free_, now_);
     if (offset) {
@@ -56,7 +57,7 @@ class Simulation {
   }
 
   const Pass& pass_;
-  const std::vector<bool>& resident_;
+  const std::vector<std::uint64_t>& resident_;
   Ring<std::size_t> ring_;
   std::vector<Load> loads_;
   std::vector<std::size_t> present_;  // for each group, its load that is still whole
@@ -68,7 +69,8 @@ class Simulation {
 
 // Uneven groups wrap round the ring differently in each pass, so several are averaged. A long pass
 // averages that out by itself.
-double simulate(const Pass& pass, const std::vector<bool>& resident, std::uint64_t ring_bytes) {
+double simulate(const Pass& pass, const std::vector<std::uint64_t>& resident,
+                std::uint64_t ring_bytes) {
   const int passes = pass.steps.size() > 500 ? 1 : 6;
   Simulation simulation(pass, resident, ring_bytes);
   const double start = simulation.run_pass();

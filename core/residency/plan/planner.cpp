@@ -1,4 +1,4 @@
-#include "residency/planner.hpp"
+#include "residency/plan/planner.hpp"
 
 #include <algorithm>
 #include <functional>
@@ -49,11 +49,11 @@ class Planner {
  private:
   /// Tries a ring of at least `ring` bytes, with all groups over `limit` resident.
   void consider(std::uint64_t limit, std::uint64_t ring, bool keep_repeated) {
-    std::vector<bool> resident(pass_.groups.size());
+    std::vector<std::uint64_t> resident(pass_.groups.size());
     std::uint64_t taken = ring;
     for (std::size_t group = 0; group < resident.size(); ++group) {
       const std::uint64_t size = bytes(group);
-      resident[group] = size == 0 || size > limit || (keep_repeated && uses_[group] > 1);
+      resident[group] = size > limit || (keep_repeated && uses_[group] > 1) ? size : 0;
       if (resident[group]) taken += size;
     }
     if (taken > budget_) return;
@@ -66,22 +66,19 @@ class Planner {
     if (seconds < best_.seconds * (1 - tie) ||
         (seconds <= best_.seconds * (1 + tie) &&
          simulate(slower_, resident, ring) < simulate(slower_, best_.resident, best_.ring_bytes))) {
-      best_ = {std::move(resident), ring, seconds};
+      best_ = {std::move(resident), ring, 0, seconds};
     }
   }
 
   /// For groups that no allocation can hold: no ring, and room left free for the largest.
   void load_on_use() {
     best_.resident.resize(pass_.groups.size());
-    for (std::size_t group = 0; group < pass_.groups.size(); ++group) {
-      best_.resident[group] = bytes(group) == 0;
-    }
     spread(best_.resident, budget_ - *sizes_.begin());
     best_.seconds = simulate(pass_, best_.resident, 0);
   }
 
   /// Makes up to `room` more bytes resident, evenly along the pass, and returns what is left.
-  std::uint64_t spread(std::vector<bool>& resident, std::uint64_t room) const {
+  std::uint64_t spread(std::vector<std::uint64_t>& resident, std::uint64_t room) const {
     double open_bytes = 0;
     double all_bytes = 0;
     for (const std::size_t group : by_first_use_) {
@@ -90,7 +87,7 @@ class Planner {
     }
     const auto keep = [&](std::size_t group) {
       if (resident[group] || bytes(group) > room) return;
-      resident[group] = true;
+      resident[group] = bytes(group);
       room -= bytes(group);
     };
 
@@ -122,13 +119,14 @@ class Planner {
 
 }  // namespace
 
-PassPlan plan_pass(const Pass& pass, std::uint64_t budget, std::uint64_t largest_ring) {
+PassPlan plan_pass(const Pass& pass, const PlanLimits& limits, const PassPlan*) {
   const std::uint64_t total =
       std::transform_reduce(pass.groups.begin(), pass.groups.end(), std::uint64_t{0}, std::plus{},
                             [](const Pass::Group& group) { return group.bytes; });
-  if (total > budget) return Planner(pass, budget, largest_ring).plan();
+  if (total > limits.budget) return Planner(pass, limits.budget, limits.largest_ring).plan();
 
-  PassPlan whole{std::vector<bool>(pass.groups.size(), true), 0, 0};
+  PassPlan whole;
+  for (const Pass::Group& group : pass.groups) whole.resident.push_back(group.bytes);
   whole.seconds = simulate(pass, whole.resident, 0);
   return whole;
 }
