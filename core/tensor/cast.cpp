@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cfenv>
 #include <cmath>
 #include <cstring>
 #include <string>
@@ -13,6 +12,7 @@
 
 #include "hoist/error.hpp"
 #include "tensor/cast_kernel.hpp"
+#include "tensor/float_environment.hpp"
 
 namespace hoist {
 namespace {
@@ -23,21 +23,6 @@ constexpr std::size_t large_output_bytes = 16 << 20;
 constexpr std::size_t elements_per_thread = 1 << 20;
 /// Threads claim this many elements at a time, so one that loses its processor holds up little.
 constexpr std::size_t elements_per_claim = 1 << 18;
-
-/// While it lives, the thread rounds to nearest, keeps subnormals and never traps.
-class DefaultFloatEnvironment {
- public:
-  DefaultFloatEnvironment() noexcept {
-    std::fegetenv(&saved_);
-    std::fesetenv(FE_DFL_ENV);
-  }
-  DefaultFloatEnvironment(const DefaultFloatEnvironment&) = delete;
-  DefaultFloatEnvironment& operator=(const DefaultFloatEnvironment&) = delete;
-  ~DefaultFloatEnvironment() { std::fesetenv(&saved_); }
-
- private:
-  std::fenv_t saved_{};
-};
 
 tensor::CastKernel kernel_for([[maybe_unused]] Simd simd, DType from, DType to) {
 #ifdef __x86_64__
@@ -70,7 +55,7 @@ struct Conversion {
     const std::size_t first = std::min(begin + to_line / to_width, end);
     const std::size_t last = end - (end - first) % tensor::cast_block;
 
-    const DefaultFloatEnvironment environment;
+    const tensor::DefaultFloatEnvironment environment;
     edge_kernel(job(begin, first, false));
     block_kernel(job(first, last, bypass_cache && to_line % to_width == 0));
     edge_kernel(job(last, end, false));
