@@ -63,12 +63,14 @@ File::File(File&& other) noexcept { *this = std::move(other); }
 File& File::operator=(File&& other) noexcept {
   std::swap(path_, other.path_);
   std::swap(descriptor_, other.descriptor_);
+  direct_ = other.direct_.exchange(direct_);
   std::swap(size_, other.size_);
   return *this;
 }
 
 File::~File() {
   if (descriptor_ >= 0) ::close(descriptor_);
+  if (direct_ >= 0) ::close(direct_);
 }
 
 void File::read(std::uint64_t offset, std::span<std::byte> into) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
@@ -25,12 +26,24 @@ class File {
 
   /// Fills all of `into`, or throws ErrorCode::io.
   void read(std::uint64_t offset, std::span<std::byte> into) const;
+  /// Like `read`, but what is not in the page cache yet stays out of it, where the system allows.
+  void read_around_cache(std::uint64_t offset, std::span<std::byte> into) const;
+  /// Starts to fetch a range into the page cache.
+  void read_ahead(std::uint64_t offset, std::uint64_t bytes) const noexcept;
+  /// Whether the page cache has all of a range. Linux says yes for any file that the user neither
+  /// owns nor may write.
+  [[nodiscard]] bool is_cached(std::uint64_t offset, std::uint64_t bytes) const;
 
  private:
+  static constexpr int unopened = -2;
+
   File() = default;
+  /// A second descriptor, with O_DIRECT, opened on first use. Negative if that was refused.
+  [[nodiscard]] int direct_descriptor() const;
 
   std::filesystem::path path_;
   int descriptor_ = -1;
+  mutable std::atomic<int> direct_ = unopened;
   std::uint64_t size_ = 0;
 };
 

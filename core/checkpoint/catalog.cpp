@@ -1,44 +1,113 @@
 #include "checkpoint/catalog.hpp"
 
 #include <algorithm>
+#include <functional>
+#include <map>
+#include <numeric>
+#include <tuple>
 #include <utility>
 
+#include "checkpoint/message.hpp"
 #include "hoist/text.hpp"
 
 namespace hoist::checkpoint {
+namespace {
 
-Catalog::Catalog(std::filesystem::path path, std::vector<Shard> shards,
-                 std::vector<std::string> warnings)
-    : path_(std::move(path)), warnings_(std::move(warnings)) {
-  struct Placed {
-    TensorInfo* tensor;
-    Location location;
-  };
-  std::vector<Placed> order;
-  files_.reserve(shards.size());  // locations point into it
-  for (Shard& shard : shards) {
-    const File& file = files_.emplace_back(std::move(shard.file));
-    for (Entry& entry : shard.entries) order.push_back({&entry.tensor, {&file, entry.offset}});
+const TensorInfo* find_in_order(std::span<const TensorInfo> tensors, std::string_view name) {
+  const auto found = std::ranges::partition_point(
+      tensors, [name](const TensorInfo& tensor) { return natural_less(tensor.name, name); });
+  return found != tensors.end() && found->name == name ? &*found : nullptr;
+}
+
+}  // namespace
+
+void Location::read(std::uint64_t skip, std::span<std::byte> into, Caching caching) const {
+  if (file == nullptr) {
+    std::copy_n(address + skip, into.size(), into.data());
+  } else if (caching == Caching::bypass) {
+    file->read_around_cache(offset + skip, into);
+  } else {
+    file->read(offset + skip, into);
   }
-  std::ranges::sort(order, [](const Placed& left, const Placed& right) {
-    return natural_less(left.tensor->name, right.tensor->name);
+}
+
+Catalog::Catalog(Inventory inventory)
+    : path_(std::move(inventory.path)),
+      owner_(std::move(inventory.owner)),
+      originals_(inventory.items.size()),
+      metadata_(std::move(inventory.metadata)),
+      warnings_(std::move(inventory.warnings)) {
+  std::vector<Inventory::Item*> order;
+  order.reserve(inventory.items.size());
+  for (Inventory::Item& item : inventory.items) order.push_back(&item);
+  std::ranges::sort(order, [](const auto* left, const auto* right) {
+    return natural_less(left->tensor.name, right->tensor.name);
   });
   tensors_.reserve(order.size());
   locations_.reserve(order.size());
-  for (const auto& [tensor, location] : order) {
-    tensors_.push_back(std::move(*tensor));
-    locations_.push_back(location);
+  for (Inventory::Item* item : order) {
+    tensors_.push_back(std::move(item->tensor));
+    locations_.push_back(item->location);
+  }
+  std::iota(originals_.begin(), originals_.end(), std::size_t{0});
+  tie_by_address();
+  add_aliases();
+  markings_ = read_markings(*this, warnings_);
+}
+
+void Catalog::tie_by_address() {
+  std::map<std::tuple<const std::byte*, DType, Shape>, std::size_t> firsts;
+  for (std::size_t i = 0; i < locations_.size(); ++i) {
+    const TensorInfo& tensor = tensors_[i];
+    if (locations_[i].file != nullptr || tensor.bytes == 0) continue;
+    originals_[i] =
+        firsts.try_emplace({locations_[i].address, tensor.dtype, tensor.shape}, i).first->second;
+  }
+}
+
+// safetensors' save_model drops all but one name of a tied weight, and notes each as a metadata
+// key whose value is the name that it kept.
+void Catalog::add_aliases() {
+  std::vector<std::pair<std::string_view, std::size_t>> found;
+  for (const auto& [alias, kept] : metadata_) {
+    const TensorInfo* stored = find(kept);
+    if (stored != nullptr && find(alias) == nullptr) found.emplace_back(alias, index_of(*stored));
+  }
+  std::ranges::sort(found, natural_less, [](const auto& pair) { return pair.first; });
+  for (const auto& [alias, index] : found) {
+    tensors_.emplace_back(TensorInfo(tensors_[index])).name = alias;
+    originals_.push_back(originals_[index]);
   }
 }
 
 const TensorInfo* Catalog::find(std::string_view name) const noexcept {
-  const auto found = std::ranges::partition_point(
-      tensors_, [name](const TensorInfo& tensor) { return natural_less(tensor.name, name); });
-  return found != tensors_.end() && found->name == name ? &*found : nullptr;
+  const TensorInfo* stored = find_in_order(tensors(), name);
+  return stored != nullptr ? stored : find_in_order(aliases(), name);
 }
 
-Location Catalog::locate(const TensorInfo& tensor) const noexcept {
-  return locations_[static_cast<std::size_t>(&tensor - tensors_.data())];
+const TensorInfo& Catalog::own(const TensorInfo& tensor) const {
+  const std::less<> before;
+  if (!before(&tensor, tensors_.data()) && before(&tensor, tensors_.data() + tensors_.size())) {
+    return tensor;
+  }
+  if (const TensorInfo* found = find(tensor.name)) return *found;
+  throw Error(ErrorCode::not_found, about(path_, "has no tensor " + quote(tensor.name)));
+}
+
+std::size_t Catalog::index_of(const TensorInfo& tensor) const noexcept {
+  return static_cast<std::size_t>(&tensor - tensors_.data());
+}
+
+const TensorInfo& Catalog::original_of(const TensorInfo& tensor) const noexcept {
+  return tensors_[originals_[index_of(tensor)]];
+}
+
+const TensorInfo& Catalog::stored_as(const TensorInfo& tensor) const noexcept {
+  return index_of(tensor) < locations_.size() ? tensor : original_of(tensor);
+}
+
+const Location& Catalog::locate(const TensorInfo& tensor) const noexcept {
+  return locations_[originals_[index_of(tensor)]];
 }
 
 }  // namespace hoist::checkpoint

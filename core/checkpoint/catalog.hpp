@@ -3,48 +3,83 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/file.hpp"
-#include "checkpoint/contents.hpp"
+#include "checkpoint/marking.hpp"
 #include "hoist/checkpoint.hpp"
 
 namespace hoist::checkpoint {
 
-/// Where a tensor's bytes begin.
+/// Where a tensor's bytes begin: in a file, or else at an address.
 struct Location {
   const File* file = nullptr;
   std::uint64_t offset = 0;
+  const std::byte* address = nullptr;
+
+  void read(std::uint64_t skip, std::span<std::byte> into, Caching caching = Caching::keep) const;
 };
 
-/// An open file and the tensors in it that belong to the model.
-struct Shard {
-  File file;
-  std::vector<Entry> entries;
+/// What a catalog is made from.
+struct Inventory {
+  struct Item {
+    TensorInfo tensor;
+    Location location;
+  };
+
+  std::filesystem::path path;
+  std::vector<Item> items = {};            ///< no name may occur twice
+  std::shared_ptr<const void> owner = {};  ///< keeps the locations valid
+  Metadata metadata = {};
+  std::vector<std::string> warnings = {};
 };
 
 /// The tensors of a checkpoint, over all its files. It never changes, so it needs no lock.
+/// Members that take a tensor need one that this catalog gave out.
 class Catalog {
  public:
-  /// No name may occur twice.
-  Catalog(std::filesystem::path path, std::vector<Shard> shards, std::vector<std::string> warnings);
+  /// Throws ErrorCode::bad_file for a marking that cannot be read.
+  explicit Catalog(Inventory inventory);
+  // Markings point into the list of tensors, which a copy would leave behind.
+  Catalog(Catalog&&) = default;
 
   [[nodiscard]] const std::filesystem::path& path() const noexcept { return path_; }
-  [[nodiscard]] std::span<const TensorInfo> tensors() const noexcept { return tensors_; }
+  [[nodiscard]] std::span<const TensorInfo> tensors() const noexcept {
+    return std::span(tensors_).first(locations_.size());
+  }
+  /// The names that only the metadata knows.
+  [[nodiscard]] std::span<const TensorInfo> aliases() const noexcept {
+    return std::span(tensors_).subspan(locations_.size());
+  }
+  [[nodiscard]] const Metadata& metadata() const noexcept { return metadata_; }
   [[nodiscard]] std::span<const std::string> warnings() const noexcept { return warnings_; }
+  [[nodiscard]] const Markings& markings() const noexcept { return markings_; }
+
   [[nodiscard]] const TensorInfo* find(std::string_view name) const noexcept;
-  /// `tensor` is an element of `tensors()`.
-  [[nodiscard]] Location locate(const TensorInfo& tensor) const noexcept;
+  /// This catalog's own tensor of the same name. Throws ErrorCode::not_found.
+  [[nodiscard]] const TensorInfo& own(const TensorInfo& tensor) const;
+  [[nodiscard]] const TensorInfo& original_of(const TensorInfo& tensor) const noexcept;
+  /// The tensor itself, unless it is an alias.
+  [[nodiscard]] const TensorInfo& stored_as(const TensorInfo& tensor) const noexcept;
+  [[nodiscard]] const Location& locate(const TensorInfo& tensor) const noexcept;
 
  private:
+  [[nodiscard]] std::size_t index_of(const TensorInfo& tensor) const noexcept;
+  void tie_by_address();
+  void add_aliases();
+
   std::filesystem::path path_;
-  std::vector<File> files_;
-  std::vector<TensorInfo> tensors_;
-  std::vector<Location> locations_;  ///< one for each tensor
+  std::shared_ptr<const void> owner_;
+  std::vector<TensorInfo> tensors_;     ///< the stored ones in order, then the aliases in order
+  std::vector<Location> locations_;     ///< one for each stored tensor
+  std::vector<std::size_t> originals_;  ///< one for each tensor
+  Metadata metadata_;
   std::vector<std::string> warnings_;
+  Markings markings_;
 };
 
 }  // namespace hoist::checkpoint

@@ -3,22 +3,37 @@
 #include <utility>
 
 #include "checkpoint/catalog.hpp"
+#include "checkpoint/in_memory.hpp"
 #include "checkpoint/message.hpp"
 #include "checkpoint/open.hpp"
 
 namespace hoist {
 
-Checkpoint::Checkpoint(std::shared_ptr<const checkpoint::Catalog> catalog) noexcept
-    : catalog_(std::move(catalog)) {}
+using checkpoint::Catalog;
+
+Checkpoint::Checkpoint(Catalog catalog)
+    : catalog_(std::make_shared<const Catalog>(std::move(catalog))) {}
 
 Checkpoint Checkpoint::open(const std::filesystem::path& path) {
   try {
-    return Checkpoint(std::make_shared<const checkpoint::Catalog>(checkpoint::open_catalog(path)));
+    return Checkpoint(Catalog(checkpoint::open_files(path)));
   } catch (const Error& error) {
     // A read that fails this early is the input's fault, not a failure while running.
     if (error.code() == ErrorCode::io) throw Error(ErrorCode::bad_file, error.what());
     throw;
   }
+}
+
+Checkpoint Checkpoint::from_memory(std::vector<MemoryTensor> tensors,
+                                   std::shared_ptr<const void> owner, Metadata metadata) {
+  checkpoint::Inventory inventory = checkpoint::borrow(std::move(tensors));
+  inventory.owner = std::move(owner);
+  inventory.metadata = std::move(metadata);
+  return Checkpoint(Catalog(std::move(inventory)));
+}
+
+Checkpoint Checkpoint::load(unsigned threads) const {
+  return Checkpoint(Catalog(checkpoint::read_all(*catalog_, threads)));
 }
 
 const std::filesystem::path& Checkpoint::path() const noexcept { return catalog_->path(); }
@@ -29,24 +44,48 @@ const TensorInfo* Checkpoint::find(std::string_view name) const noexcept {
   return catalog_->find(name);
 }
 
+const Metadata& Checkpoint::metadata() const noexcept { return catalog_->metadata(); }
+
 std::span<const std::string> Checkpoint::warnings() const noexcept { return catalog_->warnings(); }
 
-void Checkpoint::read(const TensorInfo& tensor, std::uint64_t offset,
-                      std::span<std::byte> into) const {
-  using checkpoint::about;
-  // Going by the name lets a caller pass a copy, and trusts none of its figures.
-  const TensorInfo* stored = find(tensor.name);
-  if (stored == nullptr) {
-    throw Error(ErrorCode::not_found, about(path(), "has no tensor " + quote(tensor.name)));
+const TensorInfo& Checkpoint::original_of(const TensorInfo& tensor) const {
+  return catalog_->original_of(catalog_->own(tensor));
+}
+
+TensorRole Checkpoint::role_of(const TensorInfo& tensor) const {
+  const auto& roles = catalog_->markings().roles;
+  const auto found = roles.find(&catalog_->own(tensor));
+  return found == roles.end() ? TensorRole::weight : found->second;
+}
+
+const Quantization* Checkpoint::quantization_of(const TensorInfo& tensor) const {
+  const auto& weights = catalog_->markings().weights;
+  const auto found = weights.find(&catalog_->stored_as(catalog_->own(tensor)));
+  if (found == weights.end()) return nullptr;
+  if (!found->second.fault.empty()) checkpoint::refuse(path(), "{}", found->second.fault);
+  return &found->second.quantization;
+}
+
+void Checkpoint::read(const TensorInfo& tensor, std::uint64_t offset, std::span<std::byte> into,
+                      Caching caching) const {
+  const TensorInfo& own = catalog_->own(tensor);
+  if (offset > own.bytes || into.size() > own.bytes - offset) {
+    throw Error(ErrorCode::invalid_argument,
+                checkpoint::about(
+                    path(), fmt::format("cannot read {} bytes at {} of tensor {}, which has {}",
+                                        into.size(), offset, quote(own.name), own.bytes)));
   }
-  if (offset > stored->bytes || into.size() > stored->bytes - offset) {
-    throw Error(
-        ErrorCode::invalid_argument,
-        about(path(), fmt::format("cannot read {} bytes at {} of tensor {}, which has {}",
-                                  into.size(), offset, quote(stored->name), stored->bytes)));
-  }
-  const auto [file, start] = catalog_->locate(*stored);
-  file->read(start + offset, into);
+  catalog_->locate(own).read(offset, into, caching);
+}
+
+void Checkpoint::will_read(const TensorInfo& tensor) const {
+  const TensorInfo& own = catalog_->own(tensor);
+  const checkpoint::Location& location = catalog_->locate(own);
+  if (location.file != nullptr) location.file->read_ahead(location.offset, own.bytes);
+}
+
+const std::byte* Checkpoint::address_of(const TensorInfo& tensor) const {
+  return catalog_->locate(catalog_->own(tensor)).address;
 }
 
 }  // namespace hoist

@@ -35,6 +35,15 @@ void check_overlap(const File& file, const std::vector<Entry>& by_offset) {
 
 }  // namespace
 
+std::uint64_t stored_bytes(const std::filesystem::path& path, std::string_view name, DType dtype,
+                           const Shape& shape) {
+  try {
+    return bytes_of(dtype, shape);
+  } catch (const Error& error) {
+    refuse(path, "tensor {} is {}", quote(name), error.what());
+  }
+}
+
 void check_contents(const File& file, std::uint64_t data_start, Contents& contents) {
   check_names(file, contents.entries);
   std::ranges::sort(contents.entries, {}, &Entry::offset);

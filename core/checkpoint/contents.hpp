@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/file.hpp"
@@ -17,8 +19,13 @@ struct Entry {
 
 struct Contents {
   std::vector<Entry> entries;
+  Metadata metadata;
   std::vector<std::string> warnings;
 };
+
+/// `bytes_of`, but refuses the file for a shape that has no size.
+std::uint64_t stored_bytes(const std::filesystem::path& path, std::string_view name, DType dtype,
+                           const Shape& shape);
 
 /// Refuses a name that repeats, and data that overlaps or lies past the end of the file. Warns of
 /// bytes after `data_start` that belong to no tensor. No entry's end may overflow.

@@ -120,6 +120,10 @@ std::string describe(const JsonValue& value) {
   }
 }
 
+std::string text_of(const JsonValue& value) {
+  return value.kind == Kind::natural ? std::to_string(value.natural) : std::string(value.text);
+}
+
 void walk_json(const JsonText& text, const JsonVisitor& visit) {
   Blocks blocks(text);
   std::istream stream(&blocks);

@@ -23,6 +23,9 @@ struct JsonValue {
 /// For messages: `an array`, `"text"`, `-1`.
 std::string describe(const JsonValue& value);
 
+/// A string's content, or how any other scalar is spelled.
+std::string text_of(const JsonValue& value);
+
 /// The keys that lead to a value, outermost first. An element of an array has an empty one.
 using JsonKeys = std::span<const std::string>;
 using JsonVisitor = std::function<void(JsonKeys, const JsonValue&)>;

@@ -16,6 +16,13 @@ namespace {
 using Warnings = std::vector<std::string>;
 using NameSet = std::unordered_set<std::string_view>;
 
+/// An open file and the tensors in it that belong to the model.
+struct Shard {
+  File file;
+  std::vector<Entry> entries;
+  Metadata metadata;
+};
+
 /// Hands a file of tensors to the reader of its format.
 Shard read_shard(File file, Format format, Warnings& warnings) {
   Contents contents;
@@ -24,7 +31,7 @@ Shard read_shard(File file, Format format, Warnings& warnings) {
     case Format::shard_index: refuse(file.path(), "is JSON, where a shard should be");
   }
   warnings.insert(warnings.end(), contents.warnings.begin(), contents.warnings.end());
-  return {std::move(file), std::move(contents.entries)};
+  return {std::move(file), std::move(contents.entries), std::move(contents.metadata)};
 }
 
 /// In the index's order. All that are missing are named at once.
@@ -86,7 +93,7 @@ std::vector<Shard> read_indexed_shards(const File& index_file, Warnings& warning
 
 }  // namespace
 
-Catalog open_catalog(const std::filesystem::path& path) {
+Inventory open_files(const std::filesystem::path& path) {
   Warnings warnings;
   const std::filesystem::path chosen = is_folder(path) ? find_model(path, warnings) : path;
   File file(chosen);
@@ -96,7 +103,17 @@ Catalog open_catalog(const std::filesystem::path& path) {
   } else {
     shards.push_back(read_shard(std::move(file), format, warnings));
   }
-  return {chosen, std::move(shards), std::move(warnings)};
+  const auto files = std::make_shared<std::vector<File>>();
+  files->reserve(shards.size());  // locations point into it
+  Inventory inventory{.path = chosen, .owner = files, .warnings = std::move(warnings)};
+  for (Shard& shard : shards) {
+    const File& kept = files->emplace_back(std::move(shard.file));
+    for (Entry& entry : shard.entries) {
+      inventory.items.push_back({std::move(entry.tensor), {&kept, entry.offset}});
+    }
+    inventory.metadata.merge(shard.metadata);
+  }
+  return inventory;
 }
 
 }  // namespace hoist::checkpoint

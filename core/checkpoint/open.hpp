@@ -7,6 +7,6 @@
 namespace hoist::checkpoint {
 
 /// Follows a folder to its file and an index to its shards, and reads every header.
-Catalog open_catalog(const std::filesystem::path& path);
+Inventory open_files(const std::filesystem::path& path);
 
 }  // namespace hoist::checkpoint

@@ -42,23 +42,6 @@ constexpr auto dtypes = std::to_array<std::pair<std::string_view, DType>>({
     {"F4", DType::f4},
 });
 
-/// Null if the count overflows. As in NumPy, a zero extent does not excuse the others.
-std::optional<std::uint64_t> total_bits(DType dtype, const Shape& shape) {
-  std::uint64_t bits = bits_of(dtype);
-  for (const std::uint64_t extent : shape) {
-    if (extent != 0 && __builtin_mul_overflow(bits, extent, &bits)) return std::nullopt;
-  }
-  return std::ranges::count(shape, 0) > 0 ? 0 : bits;
-}
-
-std::string describe(DType dtype, const Shape& shape) {
-  std::string extents;
-  for (const std::uint64_t extent : shape) {
-    extents += (extents.empty() ? "" : ", ") + std::to_string(extent);
-  }
-  return fmt::format("{} [{}]", name_of(dtype), extents);
-}
-
 /// One tensor's object in the header, whose fields come in any order. Unknown ones are ignored.
 class Description {
  public:
@@ -100,12 +83,10 @@ class Description {
     if (end > std::numeric_limits<std::uint64_t>::max() - data_start) {
       reject("has data_offsets [{}, {}] that overflow 64 bits", begin, end);
     }
-    const auto bits = total_bits(*dtype_, *shape_);
-    if (!bits) reject("is {}, whose size overflows 64 bits", describe(*dtype_, *shape_));
-    if (*bits % 8 != 0) reject("is {}, which ends inside a byte", describe(*dtype_, *shape_));
-    if (*bits / 8 != end - begin) {
-      reject("is {}, which takes {}, but its data_offsets [{}, {}] span {}",
-             describe(*dtype_, *shape_), counted(*bits / 8, "byte"), begin, end, end - begin);
+    const std::uint64_t bytes = stored_bytes(file_.path(), name_, *dtype_, *shape_);
+    if (bytes != end - begin) {
+      reject("is {} {}, which takes {}, but its data_offsets [{}, {}] span {}", name_of(*dtype_),
+             format_shape(*shape_), counted(bytes, "byte"), begin, end, end - begin);
     }
     return {{std::move(name_), *dtype_, std::move(*shape_), end - begin}, data_start + begin};
   }
@@ -147,8 +128,7 @@ class Header {
     if (keys.empty()) {
       require_object("the header", value);
     } else if (keys[0] == metadata_key) {
-      // MLX writes null for no metadata.
-      if (keys.size() == 1 && value.kind != Kind::null) require_object(metadata_key, value);
+      take_metadata(keys, value);
     } else if (keys.size() == 1) {
       start_tensor(keys[0], value);
     } else if (keys.size() == 2) {
@@ -167,6 +147,16 @@ class Header {
   void require_object(std::string_view what, const JsonValue& value) const {
     if (value.kind == Kind::object) return;
     refuse(file_.path(), "{} is {}, not a JSON object", what, describe(value));
+  }
+
+  void take_metadata(JsonKeys keys, const JsonValue& value) {
+    // MLX writes null for no metadata.
+    if (keys.size() == 1 && value.kind != Kind::null) require_object(metadata_key, value);
+    if (keys.size() != 2 || value.kind == Kind::object || value.kind == Kind::array) return;
+    if (contents_.metadata.size() == max_metadata_keys) {
+      refuse(file_.path(), "has more than the limit of {} metadata keys", max_metadata_keys);
+    }
+    contents_.metadata.insert_or_assign(keys[1], text_of(value));
   }
 
   void start_tensor(const std::string& name, const JsonValue& value) {
