@@ -1,6 +1,7 @@
 #include "backend/services.hpp"
 
 #include <algorithm>
+#include <charconv>
 #include <utility>
 
 #include "hoist/error.hpp"
@@ -26,7 +27,10 @@ double parse_quantity(std::uint32_t quantity, const char* text) try {
 
 Services::Services(std::string backend, std::map<std::string, std::string> options,
                    const Environment& environment)
-    : backend_(std::move(backend)), log_(environment.log), text_(std::move(options)) {
+    : backend_(std::move(backend)),
+      log_(environment.log),
+      text_(std::move(options)),
+      memos_(CacheFile::of_user("memos/" + backend_), "hoist-memos 1") {
   for (const auto& [key, value] : text_) options_.push_back({key.c_str(), value.c_str()});
   host_.struct_size = sizeof host_;
   host_.option_count = static_cast<std::uint32_t>(options_.size());
@@ -44,6 +48,21 @@ Services::Services(std::string backend, std::map<std::string, std::string> optio
   host_.quantity_parse = [](void*, std::uint32_t quantity, const char* text, double* value,
                             hoist_message* message) {
     return plugin::guard(message, [&] { *value = parse_quantity(quantity, text); });
+  };
+  host_.memo_read = [](void* context, const char* key) {
+    std::uint64_t value = 0;
+    hoist_message dropped;  // a memo is only a hint
+    plugin::guard(&dropped, [&] {
+      const std::string text = static_cast<Services*>(context)->memos_.find(key).value_or("");
+      std::from_chars(text.data(), text.data() + text.size(), value);
+    });
+    return value;
+  };
+  host_.memo_write = [](void* context, const char* key, std::uint64_t value) {
+    hoist_message dropped;
+    plugin::guard(&dropped, [&] {
+      static_cast<Services*>(context)->memos_.store(key, std::to_string(value));
+    });
   };
 }
 

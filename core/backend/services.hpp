@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/cache_file.hpp"
 #include "base/log.hpp"
 #include "hoist/plugin.h"
 
@@ -32,6 +33,7 @@ class Services {
   Log log_;
   std::map<std::string, std::string> text_;
   std::vector<hoist_option> options_;
+  CacheFile memos_;
   hoist_host host_{};
 };
 
