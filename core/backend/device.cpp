@@ -44,6 +44,14 @@ std::shared_ptr<std::byte> Device::allocate_pinned(std::uint64_t bytes) const {
           }};
 }
 
+std::shared_ptr<std::byte> Device::pin(std::span<std::byte> range) const {
+  call("pin host memory", groups_.registration.range_register, static_cast<void*>(range.data()),
+       std::uint64_t{range.size()}, std::uint32_t{0});
+  return {range.data(), [self = shared_from_this()](std::byte* first) {
+            self->groups_.registration.range_unregister(self->handle_, first);
+          }};
+}
+
 bool Device::can_read(const Device& source) const {
   hoist_message ignored;
   return backend_ == source.backend_ &&

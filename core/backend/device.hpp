@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -41,6 +42,8 @@ class Device : public std::enable_shared_from_this<Device> {
   [[nodiscard]] std::optional<std::uint64_t> free_bytes() const;
   void empty_cache() const;
   [[nodiscard]] std::shared_ptr<std::byte> allocate_pinned(std::uint64_t bytes) const;
+  /// Pins the caller's own memory for as long as the result lives.
+  [[nodiscard]] std::shared_ptr<std::byte> pin(std::span<std::byte> range) const;
   /// Enables peer copies from `source` if they are possible.
   [[nodiscard]] bool can_read(const Device& source) const;
   /// Throws if the device cannot do this conversion.

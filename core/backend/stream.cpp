@@ -110,10 +110,19 @@ std::uint64_t Stream::mark() {
   return tick;
 }
 
-std::uint64_t Stream::wait_for(std::uint64_t tick, std::chrono::nanoseconds timeout) {
+std::uint64_t Stream::progress(std::uint64_t tick, std::chrono::nanoseconds timeout) const {
   std::uint64_t reached = 0;
   device_->call("finish queued work", device_->table().stream_wait, handle_, tick,
                 static_cast<std::uint64_t>(timeout.count()), &reached);
+  return reached;
+}
+
+bool Stream::has_reached(std::uint64_t tick, std::chrono::nanoseconds patience) const {
+  return progress(tick, patience) >= tick;
+}
+
+std::uint64_t Stream::wait_for(std::uint64_t tick, std::chrono::nanoseconds timeout) {
+  const std::uint64_t reached = progress(tick, timeout);
   release_until(reached);
   return reached;
 }

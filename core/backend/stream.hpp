@@ -54,6 +54,9 @@ class Stream {
   std::uint64_t retain(std::vector<std::shared_ptr<const void>> objects);
 
   std::uint64_t mark();
+  /// Only asks, and releases nothing, so it may be called under any lock. Throws if the stream
+  /// failed first.
+  [[nodiscard]] bool has_reached(std::uint64_t tick, std::chrono::nanoseconds patience = {}) const;
   /// Returns a reached tick, at least this one. Throws if the stream failed first.
   std::uint64_t wait(std::uint64_t tick);
   /// Waits for all that is queued, and throws what a function given to `run` has thrown.
@@ -71,6 +74,7 @@ class Stream {
     std::vector<std::shared_ptr<const void>> objects;
   };
 
+  [[nodiscard]] std::uint64_t progress(std::uint64_t tick, std::chrono::nanoseconds timeout) const;
   std::uint64_t wait_for(std::uint64_t tick, std::chrono::nanoseconds timeout);
   void await_calls() noexcept;
   void end_call(std::exception_ptr error) noexcept;

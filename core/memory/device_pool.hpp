@@ -1,39 +1,86 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
 
 #include "backend/device.hpp"
 #include "backend/memory.hpp"
 #include "hoist/buffer.hpp"
 #include "memory/budget.hpp"
+#include "memory/pressure.hpp"
 
 namespace hoist::memory {
+
+/// Why there is no slab.
+struct Refusal {
+  bool by_driver = false;  ///< else by the budget
+  std::string words;       ///< the driver's
+};
 
 /// All that Hoist reserves on one device. Its own count is the truth; the driver's is a hint.
 class DevicePool {
  public:
+  using Kind = backend::Memory::Kind;
+  /// Frees about that many bytes of weights, and returns how many. No lock of the pool's is held.
+  using Evictor = std::function<std::uint64_t(std::uint64_t bytes)>;
+
   /// `hardware` counts too. It is shared by all devices whose memory is physically the same.
-  DevicePool(std::shared_ptr<const backend::Device> device, std::uint64_t budget,
+  /// Without a budget, it takes the default share of what is free now.
+  DevicePool(std::shared_ptr<const backend::Device> device, std::optional<std::uint64_t> budget,
              std::shared_ptr<Budget> hardware);
 
   [[nodiscard]] const backend::Device& device() const noexcept { return *device_; }
 
-  /// A slab of its own, so that freeing it returns its memory to the driver.
-  [[nodiscard]] Buffer allocate(std::uint64_t bytes,
-                                backend::Memory::Kind kind = backend::Memory::Kind::device);
+  /// A slab of its own, so that freeing it returns its memory to the driver. If memory is short it
+  /// waits for pending frees, releases the cache, calls the pressure callbacks, evicts, and fails.
+  [[nodiscard]] Buffer allocate(std::uint64_t bytes, Kind kind = Kind::device);
+  /// The same, but it only releases the cache, and so may be called under any lock.
+  [[nodiscard]] std::optional<Buffer> try_allocate(std::uint64_t bytes, Kind kind = Kind::device,
+                                                   Refusal* why = nullptr);
 
-  void set_budget(std::uint64_t bytes);
-  [[nodiscard]] std::uint64_t room() const { return budget_->figures().room(); }
+  /// What the budget would let `try_allocate` have.
+  [[nodiscard]] std::uint64_t room() const;
+  /// Rises whenever room may have grown. Takes no lock.
+  [[nodiscard]] std::uint64_t room_epoch() const noexcept { return budget_->epoch(); }
   /// Whether host.memory, and not the device's own budget, is what limits it.
   [[nodiscard]] bool is_capped_by_host() const {
     return device_->info().shares_host_memory && budget_->figures().is_lowered;
   }
+  /// False once a budget has been configured or set.
+  [[nodiscard]] bool has_default_budget() const noexcept { return has_default_budget_; }
   [[nodiscard]] MemoryStats stats() const;
 
+  void set_evictor(Evictor evictor);
+  [[nodiscard]] PressureCallbacks& pressure_callbacks() noexcept { return pressure_callbacks_; }
+
+  // These wait for streams and call other people's functions, so the caller holds no lock.
+
+  /// Lets pending frees finish, and asks the application to give up that much.
+  void relieve(std::uint64_t bytes);
+  void set_budget(std::uint64_t bytes);
+  /// Gives that much back to the driver if it can, and returns how much it was.
+  std::uint64_t reclaim(std::uint64_t bytes);
+  void empty_cache();
+
  private:
+  std::shared_ptr<backend::Memory> reserve(std::uint64_t bytes, Kind kind, Refusal& why);
+  std::uint64_t evict(std::uint64_t bytes);
+  [[nodiscard]] std::uint64_t shortfall(std::uint64_t bytes, const Refusal& why) const;
+  void require_allocatable(std::uint64_t bytes) const;
+  [[noreturn]] void fail_short(std::uint64_t bytes, const Refusal& why) const;
+
   std::shared_ptr<const backend::Device> device_;
   std::shared_ptr<Budget> budget_;
+  std::atomic<bool> has_default_budget_;
+  PressureCallbacks pressure_callbacks_;
+
+  std::mutex mutex_;  // guards evictor_
+  Evictor evictor_;
 };
 
 }  // namespace hoist::memory

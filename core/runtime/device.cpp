@@ -1,7 +1,10 @@
 #include "hoist/device.hpp"
 
+#include <utility>
+
 #include "backend/module.hpp"
 #include "base/access.hpp"
+#include "base/fail.hpp"
 #include "runtime/device_state.hpp"
 
 namespace hoist {
@@ -27,7 +30,36 @@ Buffer Device::allocate_unified(std::uint64_t bytes) const {
   return state_->open().venue.pool->allocate(bytes, backend::Memory::Kind::unified);
 }
 
-void Device::empty_cache() const { state_->open().device->empty_cache(); }
+void Device::empty_cache() const { state_->open().venue.pool->empty_cache(); }
+
+std::uint64_t Device::reclaim(std::uint64_t bytes) const {
+  return state_->open().venue.pool->reclaim(bytes);
+}
+
+Subscription Device::on_pressure(std::function<void(std::uint64_t)> give_up) const {
+  if (!give_up) fail(ErrorCode::invalid_argument, "{}: the pressure callback is empty", info().id);
+  return state_->open().venue.pool->pressure_callbacks().add(std::move(give_up));
+}
+
+HostBuffer Device::allocate_host(std::uint64_t bytes) const {
+  if (bytes == 0) return {};
+  const backend::Device& device = *state_->open().device;
+  memory::HostPool& pool = state_->host_pool();
+  if (auto block = pool.allocate_pinned(device, bytes)) {
+    return Access::make<HostBuffer>(std::move(block), bytes, true);
+  }
+  if (auto block = pool.allocate_pageable(device, bytes)) {
+    return Access::make<HostBuffer>(std::move(block), bytes, false);
+  }
+  const HostMemoryStats now = pool.stats();
+  fail(ErrorCode::out_of_memory,
+       "cannot allocate {} of host memory: {} of {} is in use; free some, or raise host.memory",
+       format_size(bytes), format_size(now.reserved_bytes), format_size(now.budget_bytes));
+}
+
+Pin Device::pin(std::span<std::byte> range) const {
+  return Access::make<Pin>(state_->host_pool().pin(*state_->open().device, range));
+}
 
 Stream Device::stream() const { return Access::make<Stream>(state_->open().compute); }
 

@@ -31,11 +31,8 @@ const DeviceState::Open& DeviceState::open() {
   refuse_if_closed();
 
   const auto device = std::make_shared<backend::Device>(backend_, index_);
-  const std::uint64_t total = info().total_bytes;
-  const std::uint64_t budget =
-      settings_.memory
-          ? settings_.memory->of(total)
-          : policy::device_budget(std::min(device->free_bytes().value_or(total), total));
+  std::optional<std::uint64_t> budget;
+  if (settings_.memory) budget = settings_.memory->of(info().total_bytes);
   const auto pool = std::make_shared<memory::DevicePool>(device, budget, hardware_);
 
   const auto compute = std::make_shared<Stream>(device, Stream::Purpose::compute);

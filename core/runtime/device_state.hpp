@@ -8,6 +8,7 @@
 #include "backend/stream.hpp"
 #include "config/settings.hpp"
 #include "memory/budget.hpp"
+#include "memory/host_pool.hpp"
 #include "residency/venue.hpp"
 
 namespace hoist::runtime {
@@ -16,6 +17,7 @@ namespace hoist::runtime {
 struct Commons {
   Log log;
   std::shared_ptr<memory::Budget> host_budget;
+  std::shared_ptr<memory::HostPool> host_pool;
   std::shared_ptr<transfer::Engine> transfers;
 };
 
@@ -40,6 +42,8 @@ class DeviceState {
   [[nodiscard]] const std::shared_ptr<memory::Budget>& hardware() const noexcept {
     return hardware_;
   }
+
+  [[nodiscard]] memory::HostPool& host_pool() const noexcept { return *commons_.host_pool; }
 
   const Open& open();
   /// Keeps a stream for as long as anyone else does, and a little longer. So it is never destroyed

@@ -22,13 +22,15 @@ runtime::Commons commons_of(const config::Settings& settings,
                             const backend::Environment& environment) {
   const config::HostSettings& host = settings.host;
   const std::uint64_t ram = environment.memory_bytes;
-  memory::HostPool host_pool(host.pinned ? host.pinned->of(ram) : policy::pinned_budget(ram),
-                             environment.log);
-  return {environment.log,
-          std::make_shared<memory::Budget>(host.memory ? std::min(host.memory->of(ram), ram) : ram),
+  const auto host_budget =
+      std::make_shared<memory::Budget>(host.memory ? std::min(host.memory->of(ram), ram) : ram);
+  const auto host_pool = std::make_shared<memory::HostPool>(
+      host_budget, host.pinned ? host.pinned->of(ram) : policy::pinned_budget(ram),
+      environment.log);
+  return {environment.log, host_budget, host_pool,
           std::make_shared<transfer::Engine>(
               std::make_shared<schedule::Scheduler>(environment.threads, settings.scheduler.depth),
-              std::move(host_pool), settings.transfers, host.simd)};
+              host_pool, settings.transfers, host.simd)};
 }
 
 std::vector<Device> handles_of(const std::vector<runtime::DevicePtr>& states) {
@@ -91,6 +93,8 @@ Device Runtime::device(std::string_view id) const {
 }
 
 Device Runtime::best_device() const { return Access::make<Device>(parts_->devices.best()); }
+
+HostMemoryStats Runtime::host_memory() const { return parts_->commons.host_pool->stats(); }
 
 Model Runtime::load(const Checkpoint& checkpoint, const Device& device,
                     const ModelOptions& options) const {

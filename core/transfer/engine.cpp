@@ -19,8 +19,9 @@ bool overlap(const End& one, const End& other, std::uint64_t bytes) {
 
 }  // namespace
 
-Engine::Engine(std::shared_ptr<schedule::Scheduler> scheduler, memory::HostPool host_pool,
-               config::TransferSettings settings, Simd simd)
+Engine::Engine(std::shared_ptr<schedule::Scheduler> scheduler,
+               std::shared_ptr<memory::HostPool> host_pool, config::TransferSettings settings,
+               Simd simd)
     : scheduler_(std::move(scheduler)),
       host_pool_(std::move(host_pool)),
       settings_(settings),
@@ -125,9 +126,9 @@ std::shared_ptr<Staging> Engine::staging(const backend::Device* from, const back
     const auto slots = static_cast<unsigned>(std::min<std::uint64_t>(
         settings_.staging_chunks, std::max<std::uint64_t>(cap / settings_.chunk, 2)));
     const std::uint64_t bytes = settings_.chunk * slots;
-    const auto first = host_pool_.allocate(source, bytes);
+    const auto first = host_pool_->allocate(source, bytes);
     const bool shared = source.description().pin_domain == target.description().pin_domain;
-    staging = std::make_shared<Staging>(first, shared ? first : host_pool_.allocate(target, bytes),
+    staging = std::make_shared<Staging>(first, shared ? first : host_pool_->allocate(target, bytes),
                                         settings_.chunk, slots);
   }
   return staging;

@@ -30,8 +30,8 @@ struct Scratch {
 /// is one operation, which keeps its buffers alive.
 class Engine {
  public:
-  Engine(std::shared_ptr<schedule::Scheduler> scheduler, memory::HostPool host_pool,
-         config::TransferSettings settings, Simd simd);
+  Engine(std::shared_ptr<schedule::Scheduler> scheduler,
+         std::shared_ptr<memory::HostPool> host_pool, config::TransferSettings settings, Simd simd);
 
   [[nodiscard]] schedule::Scheduler& scheduler() const noexcept { return *scheduler_; }
   [[nodiscard]] std::uint64_t chunk_bytes() const noexcept { return settings_.chunk; }
@@ -62,7 +62,7 @@ class Engine {
   std::shared_ptr<Staging> staging(const backend::Device* from, const backend::Device* to);
 
   std::shared_ptr<schedule::Scheduler> scheduler_;
-  memory::HostPool host_pool_;
+  std::shared_ptr<memory::HostPool> host_pool_;
   config::TransferSettings settings_;
   Simd simd_;
 

@@ -2,12 +2,14 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 
 #include "hoist/buffer.hpp"
 #include "hoist/device_info.hpp"
 #include "hoist/export.hpp"
+#include "hoist/host_memory.hpp"
 #include "hoist/kernel.hpp"
 #include "hoist/stream.hpp"
 
@@ -17,6 +19,10 @@ namespace runtime {
 class DeviceState;
 }
 
+/// Keeps a callback registered until the last copy is destroyed. That waits for a call which is
+/// under way on another thread.
+using Subscription = std::shared_ptr<const void>;
+
 /// One device of a runtime. Copies name the same device, and any thread may use it. The driver is
 /// asked for a context only when something other than `info` is first needed.
 class HOIST_API Device {
@@ -25,16 +31,31 @@ class HOIST_API Device {
   [[nodiscard]] Capabilities capabilities() const;
 
   [[nodiscard]] MemoryStats memory() const;
-  /// Limits what Hoist reserves on this device from now on, to the device's size at most. Throws
-  /// ErrorCode::budget_too_small if more is reserved already.
+  /// Limits what Hoist reserves on this device, to the device's size at most. Releases the cache
+  /// and evicts weights to get below it; if that is not enough, throws ErrorCode::budget_too_small
+  /// and keeps the old budget.
   void set_budget(std::uint64_t bytes) const;
   /// Throws ErrorCode::out_of_memory, with the figures, if the budget or the driver has no room.
   [[nodiscard]] Buffer allocate(std::uint64_t bytes) const;
   /// The same, but the host too may use its address while no queued work does
   /// (Capabilities::unified_memory).
   [[nodiscard]] Buffer allocate_unified(std::uint64_t bytes) const;
-  /// Returns to the system the freed memory that the plugin and its driver hold back.
+  /// Returns to the system the freed memory that Hoist, the plugin and its driver hold back.
   void empty_cache() const;
+  /// Gives at least that much back to the driver if it can, first from the cache and then by
+  /// evicting weights, and returns how much it was.
+  // NOLINTNEXTLINE(modernize-use-nodiscard): it is called for its effect
+  std::uint64_t reclaim(std::uint64_t bytes) const;
+  /// When memory is short, and before weights are evicted, `give_up` is told how many bytes are
+  /// missing, on the thread that needs them. It may free buffers, or the application's own memory.
+  [[nodiscard]] Subscription on_pressure(std::function<void(std::uint64_t bytes)> give_up) const;
+
+  /// Host memory near this device: pinned for it where host.pinned and the driver allow, and
+  /// otherwise pageable. Throws ErrorCode::out_of_memory if host.memory has no room.
+  [[nodiscard]] HostBuffer allocate_host(std::uint64_t bytes) const;
+  /// Pins the application's own memory for this device, where host.pinned and the driver allow.
+  /// Copies work either way.
+  [[nodiscard]] Pin pin(std::span<std::byte> range) const;
 
   /// The device's compute stream.
   [[nodiscard]] Stream stream() const;

@@ -9,6 +9,7 @@
 #include "hoist/device_info.hpp"
 #include "hoist/dtype.hpp"
 #include "hoist/error.hpp"
+#include "hoist/host_memory.hpp"
 #include "hoist/kernel.hpp"
 #include "hoist/low_rank.hpp"
 #include "hoist/model.hpp"

@@ -44,6 +44,7 @@ class HOIST_API Runtime {
   /// The first device of the first backend in `plugins.prefer` that has one. A software device
   /// is the last resort, and a simulated one must be listed there. Chosen once.
   [[nodiscard]] Device best_device() const;
+  [[nodiscard]] HostMemoryStats host_memory() const;
 
   /// Plans the model and starts to move it. Throws ErrorCode::budget_too_small if its largest
   /// group does not fit.
