@@ -64,4 +64,28 @@ void Device::prepare_conversion(DType from, DType to) const {
   call(action, groups_.convert.convert_prepare, *to_abi(to), *to_abi(from));
 }
 
+template <class Hook, class... Args>
+bool Device::prepares(const std::string& what, DType dtype, Hook hook, Args... args) const {
+  const auto theirs = to_abi(dtype);
+  if (!theirs) return false;
+  std::unique_lock lock(prepared_mutex_);
+  if (const auto known = prepared_.find({what, dtype}); known != prepared_.end()) {
+    return known->second;
+  }
+  lock.unlock();
+  hoist_message ignored;
+  const hoist_status status = hook(handle_, args..., *theirs, &ignored);
+  lock.lock();
+  if (status != HOIST_OUT_OF_MEMORY) prepared_[{what, dtype}] = status == HOIST_OK;
+  return status == HOIST_OK;
+}
+
+bool Device::can_decode(const std::string& layout, DType to) const {
+  return prepares("decode " + layout, to, groups_.decode.decode_prepare, layout.c_str());
+}
+
+bool Device::can_add_low_rank(DType dtype) const {
+  return prepares("low rank", dtype, groups_.low_rank.low_rank_prepare);
+}
+
 }  // namespace hoist::backend

@@ -2,11 +2,14 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "backend/backend.hpp"
 #include "backend/groups.hpp"
@@ -48,12 +51,22 @@ class Device : public std::enable_shared_from_this<Device> {
   [[nodiscard]] bool can_read(const Device& source) const;
   /// Throws if the device cannot do this conversion.
   void prepare_conversion(DType from, DType to) const;
+  /// Whether Stream::decode and Stream::add_low_rank work. The first call for each case may build a
+  /// kernel, and later ones only look the answer up.
+  [[nodiscard]] bool can_decode(const std::string& layout, DType to) const;
+  [[nodiscard]] bool can_add_low_rank(DType dtype) const;
 
  private:
+  template <class Hook, class... Args>
+  bool prepares(const std::string& what, DType dtype, Hook hook, Args... args) const;
+
   std::shared_ptr<Backend> backend_;
   const Description& description_;
   hoist_device* handle_;
   Groups groups_;
+
+  mutable std::mutex prepared_mutex_;  // guards prepared_
+  mutable std::map<std::pair<std::string, DType>, bool> prepared_;
 };
 
 }  // namespace hoist::backend

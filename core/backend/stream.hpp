@@ -18,6 +18,8 @@
 namespace hoist::backend {
 
 class Stream;
+struct Decoding;
+struct LowRankUpdate;
 
 /// A point on a stream's timeline.
 struct Fence {
@@ -49,6 +51,9 @@ class Stream {
     device_->call(action, hook, handle_, args...);
   }
   void run(std::function<void()> function);
+  /// These two (builtin.hpp) keep their buffers alive until they have run.
+  void add_low_rank(const LowRankUpdate& update);
+  void decode(const Decoding& decoding);
   void follow(const Fence& fence);
   /// Keeps objects alive until all that is queued now has finished, and returns that tick.
   std::uint64_t retain(std::vector<std::shared_ptr<const void>> objects);
