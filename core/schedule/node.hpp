@@ -34,7 +34,7 @@ struct Node {
   std::shared_ptr<Scheduler> scheduler;
   std::uint64_t id = 0;
   std::uint64_t turn = 0;  ///< its place among equal priorities; a part has that of its whole
-  std::uint8_t priority = 0;
+  std::atomic<std::uint8_t> priority = 0;
   std::atomic<OperationState> state{OperationState::waiting};
   /// Its outcome is fixed, and it ends as soon as its work has been destroyed.
   bool concluded = false;

@@ -24,6 +24,8 @@ class ReadyQueue {
     std::push_heap(heap_.begin(), heap_.end(), goes_after);
   }
 
+  void reorder() { std::make_heap(heap_.begin(), heap_.end(), goes_after); }
+
   NodePtr pop() {
     std::pop_heap(heap_.begin(), heap_.end(), goes_after);
     NodePtr node = std::move(heap_.back());

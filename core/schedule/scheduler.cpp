@@ -83,8 +83,9 @@ Operation Scheduler::compose(backend::Domain domain,
                              std::function<void(std::shared_ptr<Composite>)> start,
                              const OperationOptions& options) {
   const NodePtr node = make_node({}, options.priority);
-  node->work = [self = std::weak_ptr(node), start = std::move(start)](const Site*) {
-    const auto composite = std::make_shared<Composite>(self.lock());
+  node->work = [self = std::weak_ptr(node), start = std::move(start),
+                after = options.after](const Site*) {
+    const auto composite = std::make_shared<Composite>(self.lock(), after);
     try {
       start(composite);
     } catch (...) {
@@ -190,6 +191,14 @@ bool Scheduler::cancel(const NodePtr& node) {
   return true;
 }
 
+void Scheduler::raise(const Operation& operation, std::uint8_t priority) {
+  Node& node = *Access::node(operation);
+  const Lock lock(mutex_);
+  if (node.priority >= priority) return;
+  node.priority = priority;
+  if (node.queue != nullptr) node.queue->reorder();
+}
+
 void Scheduler::stop() {
   const Lock lock(mutex_);
   if (!stopped_) stopped_ = cancellation("the runtime has been destroyed");
@@ -206,7 +215,8 @@ void Scheduler::shut_down() {
 }
 
 // Reopens the operation, and keeps it from ending when its start returns.
-Composite::Composite(NodePtr node) : node_(std::move(node)) {
+Composite::Composite(NodePtr node, std::vector<Operation> after)
+    : node_(std::move(node)), after_(std::move(after)) {
   const Scheduler::Lock lock(scheduler().mutex_);
   node_->unmet = 1;
   ++node_->unended;

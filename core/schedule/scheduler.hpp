@@ -20,6 +20,10 @@ namespace hoist::schedule {
 
 class Composite;
 
+/// How long bytes take to reach a device from another, or from the host if `from` is null.
+using MoveCost = std::function<Seconds(const backend::Device* from, const backend::Device& to,
+                                       std::uint64_t bytes)>;
+
 /// Runs operations on host threads and issues them to streams, by priority, as their dependencies
 /// allow. Its mutex is the last in the lock order: no work runs, and none is destroyed, under it.
 class Scheduler : public std::enable_shared_from_this<Scheduler> {
@@ -58,6 +62,8 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
   /// Whether any operation has not ended.
   bool is_busy();
   bool cancel(const NodePtr& node);
+  /// Lends a priority to an operation. Never lowers one.
+  void raise(const Operation& operation, std::uint8_t priority);
 
   /// From now on, what has not started is cancelled.
   void stop();
@@ -116,12 +122,15 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
 /// gone.
 class Composite {
  public:
-  explicit Composite(NodePtr node);
+  Composite(NodePtr node, std::vector<Operation> after);
   Composite(const Composite&) = delete;
   Composite& operator=(const Composite&) = delete;
   ~Composite();
 
   [[nodiscard]] Scheduler& scheduler() const noexcept { return *node_->scheduler; }
+  /// What a part that touches the memory of the whole must go after.
+  [[nodiscard]] const std::vector<Operation>& after() const noexcept { return after_; }
+  /// It rises when something more urgent waits for the whole.
   [[nodiscard]] std::uint8_t priority() const noexcept { return node_->priority; }
   [[nodiscard]] std::uint64_t id() const noexcept { return node_->id; }
 
@@ -132,6 +141,7 @@ class Composite {
  private:
   friend class Scheduler;
   NodePtr node_;
+  std::vector<Operation> after_;
 };
 
 }  // namespace hoist::schedule

@@ -1,9 +1,14 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <ranges>
+#include <span>
+#include <utility>
 #include <vector>
 
+#include "hoist/buffer.hpp"
 #include "hoist/export.hpp"
 #include "hoist/units.hpp"
 
@@ -43,10 +48,23 @@ class HOIST_API Operation {
   std::shared_ptr<schedule::Node> node_;
 };
 
+/// Memory that an operation uses: a buffer, which it keeps alive, or a range of the host's.
+struct Region {
+  Region(Buffer on_device) noexcept : buffer(std::move(on_device)) {}
+  template <std::ranges::contiguous_range Range>
+  Region(const Range& on_host) noexcept : host(std::as_bytes(std::span(on_host))) {}
+
+  Buffer buffer;
+  std::span<const std::byte> host;
+};
+
 struct OperationOptions {
   /// Among ready operations the highest goes first, and equals go in the order submitted.
   std::uint8_t priority = 128;
   std::vector<Operation> after{};
+  /// It also goes after earlier operations that write what it reads, or use what it writes.
+  std::vector<Region> reads{};
+  std::vector<Region> writes{};
 };
 
 }  // namespace hoist
