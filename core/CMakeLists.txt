@@ -1,9 +1,12 @@
-# The casts depend on nothing else, so that plugins which run on the host can link them too.
+# Casts and layouts depend on nothing else, so that plugins which run on the host can link them too.
 hoist_sources(sources tensor)
 add_library(hoist_tensor STATIC ${sources})
 # Each instruction set has the same names for its own functions.
+list(FILTER sources INCLUDE REGEX "(avx2|avx512|portable)\\.cpp$")
 set_source_files_properties(${sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(hoist_tensor PUBLIC include PRIVATE .)
+# Results are defined to the bit, so only the source may fuse a product with a sum.
+target_compile_options(hoist_tensor PRIVATE -ffp-contract=off)
 
 # What the conformance suite borrows.
 set(shared_parts base/text.cpp base/units.cpp backend/groups.cpp backend/blocking/backend.cpp)

@@ -1,6 +1,7 @@
 #include "hoist/runtime.hpp"
 
 #include <algorithm>
+#include <mutex>
 #include <utility>
 
 #include "base/access.hpp"
@@ -68,6 +69,8 @@ struct Runtime::Parts {
 
   runtime::Commons commons;
   runtime::DeviceTable devices;
+  std::mutex layouts_mutex;  // guards `layouts`
+  LayoutRegistry layouts;
 };
 
 Runtime::Runtime(const Config& config)
@@ -93,6 +96,16 @@ Device Runtime::device(std::string_view id) const {
 }
 
 Device Runtime::best_device() const { return Access::make<Device>(parts_->devices.best()); }
+
+LayoutRegistry Runtime::layouts() const {
+  const std::lock_guard lock(parts_->layouts_mutex);
+  return parts_->layouts;
+}
+
+void Runtime::add_layout(std::shared_ptr<const Layout> layout) const {
+  const std::lock_guard lock(parts_->layouts_mutex);
+  parts_->layouts.add(std::move(layout));
+}
 
 HostMemoryStats Runtime::host_memory() const { return parts_->commons.host_pool->stats(); }
 

@@ -28,13 +28,18 @@ struct FloatFormat {
   std::uint32_t subnormal_anchor;
   /// Larger magnitudes round as this one does.
   std::uint32_t ceiling;
+  /// Vectors round all magnitudes to fp8 in that way, with an anchor of this plus the exponent
+  /// field (no less than `smallest_normal`). The sum's low byte then holds the rounded significand
+  /// less the bias, so that adding the exponent field, moved down, completes the code.
+  std::uint32_t anchor_step;
 
   constexpr FloatFormat(unsigned mantissa_bits, unsigned bias, std::uint32_t highest_code)
       : dropped(23 - mantissa_bits),
         rebias((127 - bias) << 23),
         smallest_normal(rebias + (1U << 23)),
         subnormal_anchor(smallest_normal + (dropped << 23)),
-        ceiling(rebias + (highest_code << dropped)) {}
+        ceiling(rebias + (highest_code << dropped)),
+        anchor_step((dropped << 23) + (-(smallest_normal >> dropped) & 0xff)) {}
 };
 
 /// f16 overflows to infinity, and fp8 stops at its largest finite value.

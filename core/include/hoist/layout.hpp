@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "hoist/cast.hpp"
@@ -91,10 +92,12 @@ class HOIST_API Layout {
   [[nodiscard]] virtual Shape padded_shape(const PartInfo& data) const { return data.shape; }
   /// Throws, naming the part at fault, unless these parts, in any order, hold a tensor of this
   /// logical shape. Files may differ from `parts`: in a scale for each row, or one typed as bytes.
+  /// An "input_scale" may be among them, and has no part in decoding.
   void validate(const Shape& shape, std::span<const PartInfo> stored) const;
 
   /// Writes the range's logical elements, densely, as f32, f16 or bf16. They are computed in f32
-  /// and rounded once, and every instruction set gives the same bits.
+  /// and rounded once, and every instruction set gives the same bits. A scale of f32 must be
+  /// finite. For fp8 and int8, an empty one stands for 1.
   void decode(const PackedRange& from, void* to, DType dtype,
               const CodingOptions& options = {}) const;
 

@@ -13,6 +13,7 @@
 #include "hoist/config.hpp"
 #include "hoist/device.hpp"
 #include "hoist/export.hpp"
+#include "hoist/layout.hpp"
 #include "hoist/model.hpp"
 #include "hoist/operation.hpp"
 
@@ -45,6 +46,11 @@ class HOIST_API Runtime {
   /// is the last resort, and a simulated one must be listed there. Chosen once.
   [[nodiscard]] Device best_device() const;
   [[nodiscard]] HostMemoryStats host_memory() const;
+
+  /// The quantized layouts that this runtime knows now: the built-in ones, and those added.
+  [[nodiscard]] LayoutRegistry layouts() const;
+  /// Throws ErrorCode::invalid_argument if the name is taken.
+  void add_layout(std::shared_ptr<const Layout> layout) const;
 
   /// Plans the model and starts to move it. Throws ErrorCode::budget_too_small if its largest
   /// group does not fit.

@@ -10,19 +10,24 @@
 #include <simde/x86/avx512/add.h>
 #include <simde/x86/avx512/and.h>
 #include <simde/x86/avx512/cast.h>
+#include <simde/x86/avx512/cmp.h>
 #include <simde/x86/avx512/cmpeq.h>
 #include <simde/x86/avx512/cmpgt.h>
+#include <simde/x86/avx512/extract.h>
 #include <simde/x86/avx512/loadu.h>
+#include <simde/x86/avx512/max.h>
 #include <simde/x86/avx512/min.h>
 #include <simde/x86/avx512/mov.h>
-#include <simde/x86/avx512/mul.h>
 #include <simde/x86/avx512/or.h>
+#include <simde/x86/avx512/permutex2var.h>
 #include <simde/x86/avx512/set1.h>
 #include <simde/x86/avx512/slli.h>
 #include <simde/x86/avx512/srli.h>
 #include <simde/x86/avx512/storeu.h>
-#include <simde/x86/avx512/sub.h>
+#include <simde/x86/avx512/test.h>
 
+#include <array>
+#include <bit>
 #include <span>
 
 #include "hoist/cast.hpp"
@@ -30,29 +35,46 @@
 
 namespace {
 
-/// Converts sixteen lanes as the language does, which for _Float16 is as IEEE 754 prescribes.
+/// Converts lanes as the language does, which for _Float16 is as IEEE 754 prescribes.
 template <class From, class To, class Result, class Vector>
 Result convert_lanes(const Vector& vector) {
-  const auto from = std::bit_cast<std::array<From, 16>>(vector);
-  std::array<To, 16> to{};
+  std::array<To, sizeof(Result) / sizeof(To)> to{};
+  const auto from = std::bit_cast<std::array<From, sizeof(Vector) / sizeof(From)>>(vector);
   for (std::size_t i = 0; i < to.size(); ++i) to[i] = static_cast<To>(from[i]);
   return std::bit_cast<Result>(to);
+}
+
+simde__mmask32 equal_words(const simde__m512i& a, const simde__m512i& b) {
+  using Words = std::array<std::uint16_t, 32>;
+  simde__mmask32 mask = 0;
+  for (unsigned i = 0; i < 32; ++i) {
+    mask |= (std::bit_cast<Words>(a)[i] == std::bit_cast<Words>(b)[i] ? 1U : 0U) << i;
+  }
+  return mask;
 }
 
 }  // namespace
 
 // What SIMDe 0.7 lacks.
 #define __mmask16 simde__mmask16
+#define __mmask32 simde__mmask32
 #define __m256i_u simde__m256i
-#define _mm512_cvtepi32_epi16 convert_lanes<std::uint32_t, std::uint16_t, simde__m256i>
+#undef _mm512_cvtepi8_epi16
+#undef _mm_cvtph_ps
+#define _mm_cvtph_ps convert_lanes<_Float16, float, simde__m128>
+#define _mm512_cmpeq_epi16_mask equal_words
+#define _mm512_cvtepi8_epi16 convert_lanes<std::int8_t, std::int16_t, simde__m512i>
+#define _mm512_cvtepi8_epi32 convert_lanes<std::int8_t, std::int32_t, simde__m512i>
 #define _mm512_cvtepi32_epi8 convert_lanes<std::uint32_t, std::uint8_t, simde__m128i>
+#define _mm512_cvtepi32_ps convert_lanes<std::int32_t, float, simde__m512>
 #define _mm512_cvtepu16_epi32 convert_lanes<std::uint16_t, std::uint32_t, simde__m512i>
 #define _mm512_cvtph_ps convert_lanes<_Float16, float, simde__m512>
 #define _mm512_cvtps_ph(values, rounding) convert_lanes<float, _Float16, simde__m256i>(values)
 #define _mm512_stream_si512 simde_mm512_storeu_si512
 
-#define HOIST_AVX512
-#include "tensor/cast_avx512.hpp"
+#define HOIST_SIMD
+#include "tensor/simd/avx512.hpp"
+#include "tensor/simd/loops.hpp"
 
 namespace hoist::tensor {
 
@@ -70,7 +92,7 @@ TEST(CastOnEmulatedAvx512, GivesThePortableBits) {
 
         std::vector<std::byte> room(size + cache_line);
         std::byte* line = &room[-reinterpret_cast<std::uintptr_t>(room.data()) % cache_line];
-        const CastKernel kernel = select_kernel<Avx512Loop>(from.dtype, to.dtype);
+        const CastKernel kernel = cast_kernel(from.dtype, to.dtype);
         kernel({.from = std::as_bytes(std::span(input)).data(),
                 .to = line,
                 .count = count,

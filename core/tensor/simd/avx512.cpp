@@ -8,13 +8,10 @@
 
 #include <immintrin.h>
 
-#define HOIST_AVX512 __attribute__((target("avx512f")))
-#include "tensor/cast_avx512.hpp"
+#define HOIST_SIMD __attribute__((target("avx512f,avx512bw,f16c")))
+#include "tensor/simd/avx512.hpp"
+#include "tensor/simd/loops.hpp"
 
-namespace hoist::tensor {
-
-CastKernel avx512_kernel(DType from, DType to) { return select_kernel<Avx512Loop>(from, to); }
-
-}  // namespace hoist::tensor
+hoist::tensor::Kernels hoist::tensor::avx512_kernels() { return {cast_kernel, decode_kernel}; }
 
 #endif

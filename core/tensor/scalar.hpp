@@ -1,16 +1,17 @@
 // One element at a time. These functions define the bits that the vector kernels reproduce.
+#pragma once
+
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cstddef>
 #include <cstdint>
 #include <cstring>
 #include <type_traits>
 
-#include "tensor/cast_kernel.hpp"
 #include "tensor/float_format.hpp"
 
-namespace hoist::tensor {
-namespace {
+namespace hoist::tensor::scalar {
 
 template <DType dtype>
 using Code =
@@ -22,7 +23,7 @@ constexpr std::uint32_t as_bits(float value) { return std::bit_cast<std::uint32_
 
 /// How far below f32's sign bit this type's lies.
 template <DType dtype>
-constexpr unsigned sign_shift = 32 - 8 * width_of<dtype>;
+inline constexpr unsigned sign_shift = 32 - 8 * width_of<dtype>;
 
 template <DType dtype>
 constexpr std::uint32_t widen_magnitude(std::uint32_t code) {
@@ -45,7 +46,7 @@ constexpr std::uint32_t widen_fields(std::uint32_t code) {
 }
 
 template <DType dtype>
-constexpr auto f8_table = [] {
+inline constexpr auto f8_table = [] {
   std::array<std::uint32_t, 256> table{};
   for (std::uint32_t code = 0; code < table.size(); ++code) table[code] = widen_fields<dtype>(code);
   return table;
@@ -95,23 +96,17 @@ std::uint32_t narrow(std::uint32_t bits) {
   }
 }
 
-template <DType from, DType to>
-struct PortableLoop {
-  static void run(CastJob job) {
-    const bool scaled = job.scale != 1.0F;
-    for (std::size_t i = 0; i < job.count; ++i) {
-      Code<from> source = 0;
-      std::memcpy(&source, job.from + i * sizeof source, sizeof source);
-      std::uint32_t bits = widen<from>(source);
-      if (scaled) bits = as_bits(as_float(bits) * job.scale);
-      const auto target = static_cast<Code<to>>(narrow<to>(bits));
-      std::memcpy(job.to + i * sizeof target, &target, sizeof target);
-    }
-  }
-};
+template <DType dtype>
+float read(const std::byte* from) {
+  Code<dtype> code = 0;
+  std::memcpy(&code, from, sizeof code);
+  return as_float(widen<dtype>(code));
+}
 
-}  // namespace
+template <DType dtype>
+void write(std::byte* to, float value) {
+  const auto code = static_cast<Code<dtype>>(narrow<dtype>(as_bits(value)));
+  std::memcpy(to, &code, sizeof code);
+}
 
-CastKernel portable_kernel(DType from, DType to) { return select_kernel<PortableLoop>(from, to); }
-
-}  // namespace hoist::tensor
+}  // namespace hoist::tensor::scalar

@@ -1,0 +1,160 @@
+// The kernels of kernels.hpp, over the lanes of lanes.hpp.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <cstring>
+
+#include "tensor/simd/blocks.hpp"
+#include "tensor/simd/gguf_blocks.hpp"
+
+namespace hoist::tensor {
+namespace {
+
+/// Asks early for memory that a loop will reach, since the processor's own prefetching stops at the
+/// end of every page. The address may lie past the range, so it is formed as an integer.
+template <std::size_t bytes>
+HOIST_SIMD inline void prefetch_ahead(const std::byte* from) {
+  const std::uintptr_t ahead = reinterpret_cast<std::uintptr_t>(from) + 2048;
+#pragma GCC unroll 4
+  for (std::size_t i = 0; i < bytes; i += cache_line) {
+    __builtin_prefetch(reinterpret_cast<const void*>(ahead + i));
+  }
+}
+
+/// Rounds values and writes them one after another.
+template <DType dtype, Nans nans>
+struct Output {
+  std::byte* to;
+  bool bypass_cache;
+
+  HOIST_SIMD void operator()(const Floats& values) {
+    if (!bypass_cache) prefetch_ahead<lanes * width_of<dtype>>(to);
+    store<dtype, nans>(to, values, bypass_cache);
+    to += lanes * width_of<dtype>;
+  }
+};
+
+/// The plain types as a format in the manner of blocks.hpp.
+template <DType dtype>
+struct Plain {
+  static constexpr std::size_t elements = lanes, bytes = lanes * width_of<dtype>;
+  float scale;
+
+  HOIST_SIMD void decode(const std::byte* block, std::size_t /*index*/, auto& out) const {
+    Floats values;
+    if constexpr (width_of<dtype> == 1) {
+      values = widen<dtype>(at(block));
+    } else {
+      values = load<dtype>(block);
+    }
+    out(scale != 1.0F ? values * spread(scale) : values);
+  }
+};
+
+template <DType dtype, Nans nans, class Format>
+[[gnu::flatten, gnu::noinline]] HOIST_SIMD void convert_blocks(const Format format,
+                                                               const std::byte* from,
+                                                               std::size_t begin, std::size_t end,
+                                                               Output<dtype, nans> out) {
+  for (std::size_t index = begin; index < end; ++index, from += Format::bytes) {
+    prefetch_ahead<Format::bytes>(from);
+    format.decode(from, index, out);
+  }
+}
+
+/// A short last block goes through padded copies.
+template <DType dtype, Nans nans, class Format>
+void convert_row(const Format& format, const std::byte* from, std::byte* to, std::size_t count,
+                 bool bypass_cache) {
+  const std::size_t whole = count / Format::elements;
+  convert_blocks<dtype, nans>(format, from, 0, whole, {to, bypass_cache});
+  if (const std::size_t rest = count % Format::elements; rest > 0) {
+    std::array<std::byte, Format::bytes> block{};
+    std::array<std::byte, Format::elements * width_of<dtype>> values{};
+    std::memcpy(block.data(), from + whole * Format::bytes,
+                (rest * Format::bytes + Format::elements - 1) / Format::elements);
+    convert_blocks<dtype, nans>(format, block.data(), whole, whole + 1, {values.data(), false});
+    std::memcpy(to + whole * values.size(), values.data(), rest * width_of<dtype>);
+  }
+}
+
+template <DType from, DType to>
+void run_cast(CastJob job) {
+  constexpr Nans nans = width_of<from> == 1 ? Nans::short_and_quiet : Nans::any;
+  const Plain<from> format{job.scale};
+  // All but the first few start on a cache line of the output, unless no element does.
+  const std::size_t to_line = -reinterpret_cast<std::uintptr_t>(job.to) % cache_line;
+  const bool bypass_cache = job.bypass_cache && to_line % width_of<to> == 0;
+  const std::size_t few = bypass_cache ? std::min(to_line / width_of<to>, job.count) : 0;
+  if (few > 0) convert_row<to, nans>(format, job.from, job.to, few, false);
+  convert_row<to, nans>(format, job.from + few * width_of<from>, job.to + few * width_of<to>,
+                        job.count - few, bypass_cache);
+}
+
+template <class Format, DType to>
+void run_decode(const DecodeJob& job) {
+  for (std::size_t row = 0; row < job.rows; ++row) {
+    std::byte* target = job.to + row * job.columns * width_of<to>;
+    const bool starts_line = reinterpret_cast<std::uintptr_t>(target) % cache_line == 0;
+    convert_row<to, Nans::short_and_quiet>(Format(job, job.first_row + row),
+                                           job.from + row * job.row_bytes, target, job.columns,
+                                           job.bypass_cache && starts_line);
+  }
+}
+
+template <DType from>
+CastKernel cast_from(DType to) {
+  switch (to) {
+    case DType::f16: return run_cast<from, DType::f16>;
+    case DType::bf16: return run_cast<from, DType::bf16>;
+    case DType::f8_e4m3fn: return run_cast<from, DType::f8_e4m3fn>;
+    case DType::f8_e5m2: return run_cast<from, DType::f8_e5m2>;
+    default: return run_cast<from, DType::f32>;
+  }
+}
+
+inline CastKernel cast_kernel(DType from, DType to) {
+  switch (from) {
+    case DType::i8:
+      return to == DType::f16    ? run_cast<DType::i8, DType::f16>
+             : to == DType::bf16 ? run_cast<DType::i8, DType::bf16>
+                                 : run_cast<DType::i8, DType::f32>;
+    case DType::f16: return cast_from<DType::f16>(to);
+    case DType::bf16: return cast_from<DType::bf16>(to);
+    case DType::f8_e4m3fn: return cast_from<DType::f8_e4m3fn>(to);
+    case DType::f8_e5m2: return cast_from<DType::f8_e5m2>(to);
+    default: return cast_from<DType::f32>(to);
+  }
+}
+
+template <class Format>
+DecodeKernel decode_from(DType to) {
+  switch (to) {
+    case DType::f16: return run_decode<Format, DType::f16>;
+    case DType::bf16: return run_decode<Format, DType::bf16>;
+    default: return run_decode<Format, DType::f32>;
+  }
+}
+
+inline DecodeKernel decode_kernel(Coding coding, DType to) {
+  switch (coding) {
+    case Coding::mxfp8: return decode_from<Mxfp8>(to);
+    case Coding::nvfp4: return decode_from<Nvfp4>(to);
+    case Coding::q4_0: return decode_from<Q40>(to);
+    case Coding::q4_1: return decode_from<Q41>(to);
+    case Coding::q5_0: return decode_from<Q50>(to);
+    case Coding::q5_1: return decode_from<Q51>(to);
+    case Coding::q8_0: return decode_from<Q80>(to);
+    case Coding::q2_k: return decode_from<Q2K>(to);
+    case Coding::q3_k: return decode_from<Q3K>(to);
+    case Coding::q4_k: return decode_from<Q4OrQ5K<false>>(to);
+    case Coding::q5_k: return decode_from<Q4OrQ5K<true>>(to);
+    case Coding::q6_k: break;
+  }
+  return decode_from<Q6K>(to);
+}
+
+}  // namespace
+}  // namespace hoist::tensor

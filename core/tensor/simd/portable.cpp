@@ -1,0 +1,70 @@
+// Lanes as arrays, for any processor.
+#include <array>
+#include <cstdint>
+
+#include "tensor/scalar.hpp"
+#include "tensor/simd/lanes.hpp"
+
+// Vectors never leave this file, so how they are passed does not matter.
+#pragma GCC diagnostic ignored "-Wpsabi"
+#define HOIST_SIMD
+
+namespace hoist::tensor {
+namespace {
+
+struct Floats {
+  std::array<float, lanes> lane;
+};
+
+template <class Function>
+Floats each_lane(Function function) {
+  Floats result;
+  for (std::size_t i = 0; i < lanes; ++i) result.lane[i] = function(i);
+  return result;
+}
+
+Floats operator*(const Floats& a, const Floats& b) {
+  return each_lane([&](std::size_t i) { return a.lane[i] * b.lane[i]; });
+}
+Floats operator+(const Floats& a, const Floats& b) {
+  return each_lane([&](std::size_t i) { return a.lane[i] + b.lane[i]; });
+}
+Floats operator-(const Floats& a, const Floats& b) {
+  return each_lane([&](std::size_t i) { return a.lane[i] - b.lane[i]; });
+}
+
+Floats spread(float low, float high) {
+  return each_lane([=](std::size_t i) { return i < lanes / 2 ? low : high; });
+}
+
+template <DType dtype>
+Floats widen(const Bytes& codes) {
+  return each_lane([&](std::size_t i) {
+    if constexpr (dtype == DType::i8) {
+      return static_cast<float>(static_cast<std::int8_t>(codes[i]));
+    } else {
+      return scalar::as_float(scalar::widen<dtype>(codes[i]));
+    }
+  });
+}
+
+template <DType dtype>
+Floats load(const std::byte* from) {
+  return each_lane([=](std::size_t i) { return scalar::read<dtype>(from + i * width_of<dtype>); });
+}
+
+float load_half(const std::byte* from) { return scalar::read<DType::f16>(from); }
+
+template <DType dtype, Nans>
+void store(std::byte* to, const Floats& values, bool /*bypass_cache*/) {
+  for (std::size_t i = 0; i < lanes; ++i) {
+    scalar::write<dtype>(to + i * width_of<dtype>, values.lane[i]);
+  }
+}
+
+}  // namespace
+}  // namespace hoist::tensor
+
+#include "tensor/simd/loops.hpp"
+
+hoist::tensor::Kernels hoist::tensor::portable_kernels() { return {cast_kernel, decode_kernel}; }
