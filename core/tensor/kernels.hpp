@@ -57,7 +57,7 @@ using CastKernel = void (*)(CastJob);
 using DecodeKernel = void (*)(const DecodeJob&);
 
 struct Kernels {
-  CastKernel (*cast)(DType from, DType to);          ///< both castable, or from i8
+  CastKernel (*cast)(DType from, DType to);         ///< both castable, or from i8
   DecodeKernel (*decode)(Coding coding, DType to);  ///< to f32, f16 or bf16
 };
 

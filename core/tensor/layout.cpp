@@ -143,13 +143,14 @@ void Layout::encode(const void* from, DType dtype, const MutablePackedRange& to,
   const Granules all = granules_around(*this, to);
   check_companions(to.shape, sizes_of(to.companions));
   const auto encode_some = [&](std::uint64_t begin, std::uint64_t end) {
-    const std::uint64_t step = std::clamp<std::uint64_t>(encoding_tile / all.elements, 1, end - begin);
+    const std::uint64_t step =
+        std::clamp<std::uint64_t>(encoding_tile / all.elements, 1, end - begin);
     std::vector<float> tile(step * all.elements);
     for (; begin < end; begin += step) {
       const MutablePackedRange range = part_of(to, all, begin, std::min(begin + step, end));
       const std::uint64_t count = range.count * all.elements;
-      cast(static_cast<const std::byte*>(from) + begin * all.elements * block_of(dtype).bytes, dtype,
-           tile.data(), DType::f32, count, {.threads = 1, .simd = options.simd});
+      cast(static_cast<const std::byte*>(from) + begin * all.elements * block_of(dtype).bytes,
+           dtype, tile.data(), DType::f32, count, {.threads = 1, .simd = options.simd});
       if (!std::isfinite(largest_magnitude(tile.data(), DType::f32, count))) {
         refuse(*this, "only finite values can be quantized, and there is an infinity or a NaN");
       }

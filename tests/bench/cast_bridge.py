@@ -1,7 +1,8 @@
-"""hoist::cast on PyTorch's tensors, through cast_bridge.cpp."""
+"""hoist::cast and the built-in layouts on PyTorch's tensors, through cast_bridge.cpp."""
 
 import ctypes
 import itertools
+from collections.abc import Sequence
 from pathlib import Path
 
 import torch
@@ -20,23 +21,66 @@ def bits_of(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.view({1: torch.uint8, 2: torch.int16, 4: torch.int32}[tensor.element_size()])
 
 
+class Array(ctypes.Structure):
+    _fields_ = (
+        ("data", ctypes.c_void_p),
+        ("dtype", ctypes.c_char_p),
+        ("bytes", ctypes.c_uint64),
+        ("rank", ctypes.c_uint64),
+        ("extents", ctypes.POINTER(ctypes.c_uint64)),
+    )
+
+
+def arrays_of(*tensors: torch.Tensor) -> "ctypes.Array[Array]":
+    arrays = (Array * len(tensors))()
+    for index, tensor in enumerate(tensors):
+        if not tensor.is_contiguous():
+            raise ValueError("the tensors must be contiguous")
+        extents = (ctypes.c_uint64 * tensor.ndim)(*tensor.shape)
+        dtype = NAMES.get(tensor.dtype, b"u8")
+        arrays[index] = Array(tensor.data_ptr(), dtype, tensor.nbytes, tensor.ndim, extents)
+    return arrays
+
+
 class CastBridge:
+    """The parts of a layout are its data and then its companions, each of the right size."""
+
     def __init__(self, build: Path) -> None:
-        library = ctypes.CDLL(str(build / "lib" / "libhoist-cast-bridge.so"))
-        library.bridge_simd_name.restype = ctypes.c_char_p
-        names = itertools.takewhile(bool, map(library.bridge_simd_name, itertools.count()))
+        self._library = ctypes.CDLL(str(build / "lib" / "libhoist-cast-bridge.so"))
+        self._library.bridge_simd_name.restype = ctypes.c_char_p
+        names = itertools.takewhile(bool, map(self._library.bridge_simd_name, itertools.count()))
         #: Those that this processor has, the best last.
         self.instruction_sets = [name.decode() for name in names]
 
-        array = [ctypes.c_void_p, ctypes.c_char_p]
-        self._cast = library.bridge_cast
-        self._cast.argtypes = [*array, *array, ctypes.c_size_t, ctypes.c_uint, ctypes.c_int]
-        self._cast.restype = ctypes.c_bool
+    def copy(
+        self, target: torch.Tensor, source: torch.Tensor, simd: str, threads: int, scale: float = 1
+    ) -> None:
+        """Like `target.copy_(source.float() * scale)`, for tensors of one shape."""
+        if target.shape != source.shape:
+            raise ValueError("the tensors must be of one shape")
+        arrays = arrays_of(source), arrays_of(target)
+        self._call("cast", *arrays, ctypes.c_float(scale), threads, self._level(simd))
 
-    def copy(self, target: torch.Tensor, source: torch.Tensor, simd: str, threads: int) -> None:
-        """Like `target.copy_(source)`, for contiguous tensors of one shape."""
-        if target.shape != source.shape or not (target.is_contiguous() and source.is_contiguous()):
-            raise ValueError("the tensors must be contiguous and of one shape")
-        arrays = (source.data_ptr(), NAMES[source.dtype], target.data_ptr(), NAMES[target.dtype])
-        if not self._cast(*arrays, source.numel(), threads, self.instruction_sets.index(simd)):
-            raise RuntimeError("hoist::cast failed")
+    def decode(
+        self,
+        target: torch.Tensor,
+        layout: str,
+        parts: Sequence[torch.Tensor],
+        simd: str,
+        threads: int,
+    ) -> None:
+        packed = layout.encode(), arrays_of(*parts), ctypes.c_size_t(len(parts))
+        self._call("decode", *packed, arrays_of(target), threads, self._level(simd))
+
+    def encode(self, layout: str, parts: Sequence[torch.Tensor], source: torch.Tensor) -> None:
+        packed = layout.encode(), arrays_of(*parts), ctypes.c_size_t(len(parts))
+        self._call("encode", *packed, arrays_of(source))
+
+    def _level(self, simd: str) -> int:
+        return self.instruction_sets.index(simd)
+
+    def _call(self, name: str, *arguments: object) -> None:
+        function = self._library[f"bridge_{name}"]
+        function.restype = ctypes.c_char_p
+        if failure := function(*arguments):
+            raise RuntimeError(failure.decode())

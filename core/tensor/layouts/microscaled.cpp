@@ -1,4 +1,5 @@
-// Matrices with a one-byte scale for each short block of a row, in a swizzled grid: MXFP8 and NVFP4.
+// Matrices with a one-byte scale for each short block of a row, in a swizzled grid: MXFP8 and
+// NVFP4.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -29,9 +30,10 @@ class MicroscaledLayout : public Layout {
  public:
   [[nodiscard]] std::vector<PartInfo> parts(const Shape& shape) const override {
     const Granules rows = granules(shape);
-    return {make_part("weight", block_.data_dtype, {round_up(shape[0], block_.elements), rows.bytes}),
-            make_part("weight_scale", block_.scale_dtype,
-                      {round_up(shape[0], swizzle_rows), grid_columns(shape)})};
+    return {
+        make_part("weight", block_.data_dtype, {round_up(shape[0], block_.elements), rows.bytes}),
+        make_part("weight_scale", block_.scale_dtype,
+                  {round_up(shape[0], swizzle_rows), grid_columns(shape)})};
   }
 
   [[nodiscard]] Granules granules(const Shape& shape) const override {

@@ -140,8 +140,9 @@ template <DType dtype, Nans nans>
     put(to, _mm512_cvtps_ph(low, _MM_FROUND_TO_NEAREST_INT), bypass_cache);
     put(to + 32, _mm512_cvtps_ph(high, _MM_FROUND_TO_NEAREST_INT), bypass_cache);
   } else if constexpr (dtype == DType::bf16) {
-    const __m512i words = _mm512_permutex2var_epi16(
-        narrow_to_bf16<nans>(low), _mm512_loadu_si512(odd_words.data()), narrow_to_bf16<nans>(high));
+    const __m512i words =
+        _mm512_permutex2var_epi16(narrow_to_bf16<nans>(low), _mm512_loadu_si512(odd_words.data()),
+                                  narrow_to_bf16<nans>(high));
     put(to, words, bypass_cache);
   } else {
     put(to, _mm256_setr_m128i(narrow_to_f8<dtype>(low), narrow_to_f8<dtype>(high)), bypass_cache);

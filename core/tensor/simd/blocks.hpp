@@ -27,7 +27,8 @@ HOIST_SIMD inline Floats spread(float value) { return spread(value, value); }
 
 HOIST_SIMD inline float half_at(const std::byte* from) {
   const float value = load_half(from);
-  if (std::isnan(value)) [[unlikely]] return plain_nan;
+  if (std::isnan(value)) [[unlikely]]
+    return plain_nan;
   return value;
 }
 
@@ -70,7 +71,8 @@ struct Mxfp8 {
 
   HOIST_SIMD void decode(const std::byte* block, std::size_t index, auto& out) const {
     const auto exponent = static_cast<std::uint32_t>(scales[swizzled_column(index)]);
-    if (exponent == 0xff) [[unlikely]] return out(spread(plain_nan));
+    if (exponent == 0xff) [[unlikely]]
+      return out(spread(plain_nan));
     const float scale = exponent == 0 ? 0x1p-127F : scalar::as_float(exponent << 23);
     out(widen<DType::f8_e4m3fn>(at(block)) * spread(scale));
   }

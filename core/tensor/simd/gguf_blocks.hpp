@@ -20,9 +20,9 @@ struct GgufBlock {
 /// Codes of five bits: 32 top bits, then 16 bytes of nibbles.
 HOIST_SIMD inline Bytes five_bits_at(const std::byte* from) {
   const auto word = reinterpret_cast<Bytes>(Quads{} + at<std::uint32_t>(from));
-  const Bytes owners = __builtin_shufflevector(word, word, 0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1,
-                                               1, 1, 18, 18, 18, 18, 18, 18, 18, 18, 19, 19, 19, 19,
-                                               19, 19, 19, 19);
+  const Bytes owners =
+      __builtin_shufflevector(word, word, 0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1, 1, 1, 18, 18,
+                              18, 18, 18, 18, 18, 18, 19, 19, 19, 19, 19, 19, 19, 19);
   constexpr Bytes bit = {1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128,
                          1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128};
   return nibbles_at(from + 4) | (reinterpret_cast<Bytes>((owners & bit) == bit) & 16);
