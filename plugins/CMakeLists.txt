@@ -2,6 +2,7 @@
 add_custom_target(plugins)
 
 add_subdirectory(common)
+add_subdirectory(on_host)
 add_subdirectory(cpu)
 add_subdirectory(sim)
 add_subdirectory(cuda)

@@ -7,8 +7,10 @@
 #include <string>
 #include <system_error>
 
+#include "common/packing.hpp"
 #include "machine.hpp"
 #include "memory.hpp"
+#include "on_host/weights.hpp"
 #include "stream.hpp"
 
 #ifdef __GLIBC__
@@ -16,6 +18,11 @@
 #endif
 
 namespace hoist::cpu {
+namespace {
+
+std::byte* locate(hoist_place place, std::uint64_t /*bytes*/) { return plugin::address_of(place); }
+
+}  // namespace
 
 void Device::describe(const plugin::Host& host, hoist_device_info& info) {
   plugin::set_text(info.name, processor_name());
@@ -104,6 +111,20 @@ void Device::rows_to_host(plugin::Stream& stream, void* to, hoist_place from, ho
 void Device::rows_on_device(plugin::Stream& stream, hoist_place to, hoist_place from,
                             hoist_rows rows) {
   static_cast<Stream&>(stream).copy_rows(plugin::address_of(to), plugin::address_of(from), rows);
+}
+
+void Device::prepare_low_rank(hoist_dtype dtype) { common::weight_element_bytes(dtype); }
+
+void Device::add_low_rank(plugin::Stream& stream, const hoist_low_rank& update) {
+  static_cast<Stream&>(stream).run(on_host::low_rank_job(update, locate, host_.threads()).run);
+}
+
+void Device::prepare_decoding(std::string_view layout, hoist_dtype to) {
+  common::find_packing(layout, to);
+}
+
+void Device::decode(plugin::Stream& stream, const hoist_decoding& decoding) {
+  static_cast<Stream&>(stream).run(on_host::decoding_job(decoding, locate, host_.threads()).run);
 }
 
 }  // namespace hoist::cpu

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <string_view>
 
 #include "hoist/plugin/backend.hpp"
 #include "hoist/plugin/groups.hpp"
@@ -18,7 +19,9 @@ class Device final : public plugin::Device,
                      public plugin::Unified,
                      public plugin::HostCall,
                      public plugin::Occupy,
-                     public plugin::Strided {
+                     public plugin::Strided,
+                     public plugin::LowRank,
+                     public plugin::Decode {
  public:
   explicit Device(plugin::Host host) : host_(host) {}
 
@@ -43,6 +46,11 @@ class Device final : public plugin::Device,
   void rows_to_host(plugin::Stream& stream, void* to, hoist_place from, hoist_rows rows) override;
   void rows_on_device(plugin::Stream& stream, hoist_place to, hoist_place from,
                       hoist_rows rows) override;
+
+  void prepare_low_rank(hoist_dtype dtype) override;
+  void add_low_rank(plugin::Stream& stream, const hoist_low_rank& update) override;
+  void prepare_decoding(std::string_view layout, hoist_dtype to) override;
+  void decode(plugin::Stream& stream, const hoist_decoding& decoding) override;
 
  private:
   void lock_if_allowed(void* pointer, std::uint64_t bytes);

@@ -2,6 +2,8 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
+#include <utility>
 
 #include "hoist/plugin/backend.hpp"
 #include "hoist/plugin/groups.hpp"
@@ -36,6 +38,7 @@ class Stream final : public plugin::Stream {
 
   void copy_rows(void* to, const void* from, hoist_rows rows);
   void call(plugin::HostCall::Function function, void* argument);
+  void run(std::function<void()> work) { queue_.push(std::move(work)); }
   void occupy(std::chrono::nanoseconds duration) { queue_.pause(duration); }
 
  private:

@@ -18,14 +18,15 @@ class Mapping {
  public:
   static constexpr std::size_t huge_page = std::size_t{2} << 20;
 
-  explicit Mapping(std::uint64_t bytes) {
+  /// `flags` are added to those of mmap.
+  explicit Mapping(std::uint64_t bytes, int flags = 0) {
     const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
     const std::size_t slack = bytes >= huge_page ? huge_page : 0;
     void* mapped = MAP_FAILED;
     if (bytes < SIZE_MAX / 2) {
       bytes_ = (bytes + page - 1) / page * page;
-      mapped =
-          mmap(nullptr, bytes_ + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+      mapped = mmap(nullptr, bytes_ + slack, PROT_READ | PROT_WRITE,
+                    MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
     }
     if (mapped == MAP_FAILED) {
       throw plugin::Error(HOIST_OUT_OF_MEMORY,

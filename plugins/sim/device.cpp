@@ -1,9 +1,10 @@
 #include "device.hpp"
 
-#include <string>
 #include <utility>
 
+#include "common/packing.hpp"
 #include "hoist/cast.hpp"
+#include "on_host/weights.hpp"
 #include "stream.hpp"
 
 namespace hoist::sim {
@@ -14,17 +15,7 @@ struct Timestamp final : plugin::Timestamp {
   std::shared_ptr<const Clock::time_point> time;
 };
 
-DType dtype_of(hoist_dtype dtype) {
-  switch (dtype) {
-    case HOIST_DTYPE_F32: return DType::f32;
-    case HOIST_DTYPE_F16: return DType::f16;
-    case HOIST_DTYPE_BF16: return DType::bf16;
-    case HOIST_DTYPE_F8_E4M3FN: return DType::f8_e4m3fn;
-    case HOIST_DTYPE_F8_E5M2: return DType::f8_e5m2;
-    default:
-      throw plugin::Error(HOIST_UNSUPPORTED, "it does not convert dtype " + std::to_string(dtype));
-  }
-}
+using on_host::dtype_of;
 
 Stream& ours(plugin::Stream& stream) { return static_cast<Stream&>(stream); }
 
@@ -47,8 +38,14 @@ void Device::describe(const Options& options, hoist_device_info& info) {
 }
 
 bool Device::offers(std::uint32_t group) const noexcept {
-  if (group == HOIST_GROUP_CONVERT) return hardware_.options.convert;
-  return group != HOIST_GROUP_PEER || hardware_.options.peer != PeerMode::off;
+  switch (group) {
+    case HOIST_GROUP_PEER: return hardware_.options.peer != PeerMode::off;
+    case HOIST_GROUP_CONVERT: return hardware_.options.convert;
+    case HOIST_GROUP_STRIDED: return hardware_.options.strided;
+    case HOIST_GROUP_LOW_RANK: return hardware_.options.low_rank;
+    case HOIST_GROUP_DECODE: return hardware_.options.decode;
+    default: return true;
+  }
 }
 
 std::uint64_t Device::free_bytes() {
@@ -136,6 +133,28 @@ void Device::rows_to_host(plugin::Stream& stream, void* to, hoist_place from, ho
 void Device::rows_on_device(plugin::Stream& stream, hoist_place to, hoist_place from,
                             hoist_rows rows) {
   ours(stream).rows_on_device(to, from, rows);
+}
+
+void Device::prepare_low_rank(hoist_dtype dtype) {
+  hardware_.throw_if_lost();
+  common::weight_element_bytes(dtype);
+}
+
+void Device::add_low_rank(plugin::Stream& stream, const hoist_low_rank& update) {
+  hardware_.enter("low_rank");
+  on_host::Job job = on_host::low_rank_job(update, Heap::checked, 1);
+  ours(stream).modify(job.target_bytes, std::move(job.run));
+}
+
+void Device::prepare_decoding(std::string_view layout, hoist_dtype to) {
+  hardware_.throw_if_lost();
+  common::find_packing(layout, to);
+}
+
+void Device::decode(plugin::Stream& stream, const hoist_decoding& decoding) {
+  hardware_.enter("decode");
+  on_host::Job job = on_host::decoding_job(decoding, Heap::checked, 1);
+  ours(stream).write(hardware_.internal, job.target, one_row(job.target_bytes), std::move(job.run));
 }
 
 }  // namespace hoist::sim

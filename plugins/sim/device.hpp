@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <string_view>
 
 #include "hardware.hpp"
 #include "hoist/plugin/backend.hpp"
@@ -20,7 +21,9 @@ class Device final : public plugin::Device,
                      public plugin::Convert,
                      public plugin::HostCall,
                      public plugin::Occupy,
-                     public plugin::Strided {
+                     public plugin::Strided,
+                     public plugin::LowRank,
+                     public plugin::Decode {
  public:
   Device(const Options& options, on_host::PinnedRanges& pinned, std::uint32_t index);
 
@@ -52,6 +55,11 @@ class Device final : public plugin::Device,
   void rows_to_host(plugin::Stream& stream, void* to, hoist_place from, hoist_rows rows) override;
   void rows_on_device(plugin::Stream& stream, hoist_place to, hoist_place from,
                       hoist_rows rows) override;
+
+  void prepare_low_rank(hoist_dtype dtype) override;
+  void add_low_rank(plugin::Stream& stream, const hoist_low_rank& update) override;
+  void prepare_decoding(std::string_view layout, hoist_dtype to) override;
+  void decode(plugin::Stream& stream, const hoist_decoding& decoding) override;
 
  private:
   Hardware hardware_;

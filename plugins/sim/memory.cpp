@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <fstream>
 #include <string>
 #include <utility>
 
@@ -32,9 +33,16 @@ class Heap::Memory final : public plugin::Memory {
   Block block_;
 };
 
+std::uint64_t Heap::capacity() const {
+  std::uint64_t taken = 0;
+  if (!options_.taken_file.empty()) std::ifstream(options_.taken_file) >> taken;
+  return options_.memory - std::min(taken, options_.memory);
+}
+
 std::unique_ptr<plugin::Memory> Heap::allocate(std::uint64_t bytes) {
+  const std::uint64_t ours = capacity();
   std::unique_lock lock(mutex_);
-  const std::uint64_t room = options_.memory - live_bytes_;
+  const std::uint64_t room = ours - std::min(ours, live_bytes_);
   if (bytes > std::min(room, options_.max_allocation)) {
     throw plugin::Error(HOIST_OUT_OF_MEMORY, "cannot allocate " + std::to_string(bytes) +
                                                  " bytes: " + std::to_string(room) +
@@ -42,7 +50,7 @@ std::unique_ptr<plugin::Memory> Heap::allocate(std::uint64_t bytes) {
                                                  std::to_string(options_.max_allocation));
   }
   trim(room - bytes);
-  Block block{on_host::Mapping(bytes), bytes};
+  Block block{on_host::Mapping(bytes, options_.copy ? 0 : MAP_NORESERVE), bytes};
   live_bytes_ += bytes;
   lock.unlock();
 
@@ -67,8 +75,9 @@ void Heap::trim(std::uint64_t most) {
 }
 
 std::uint64_t Heap::free_bytes() const {
+  const std::uint64_t ours = capacity();
   const std::lock_guard lock(mutex_);
-  return options_.memory - live_bytes_ - held_bytes_;
+  return ours - std::min(ours, live_bytes_ + held_bytes_);
 }
 
 void Heap::empty_cache() {

@@ -32,6 +32,8 @@ class Heap {
   };
   class Memory;
 
+  /// What other processes leave, at this moment.
+  [[nodiscard]] std::uint64_t capacity() const;
   void hold_back(Block block);
   void trim(std::uint64_t most);
 

@@ -37,9 +37,9 @@ hoist_status failure(const plugin::Host& host) {
 }
 
 void read_fault(std::string_view text, Options& options) {
-  constexpr std::array<std::string_view, 11> hooks{"query", "allocate", "pin",  "stream",
-                                                   "mark",  "follow",   "copy", "transfer",
-                                                   "call",  "convert",  "any"};
+  constexpr std::array<std::string_view, 13> hooks{
+      "query",    "allocate", "pin",     "stream",   "mark",   "follow", "copy",
+      "transfer", "call",     "convert", "low_rank", "decode", "any"};
   const std::string_view hook = text.substr(0, text.find(':'));
   const std::string_view call = text.substr(std::min(hook.size() + 1, text.size()));
   const auto [end, error] = std::from_chars(call.begin(), call.end(), options.fail_call);
@@ -65,11 +65,16 @@ Options::Options(const plugin::Host& host)
       seed(host.integer("seed", 0)),
       copy(host.flag("copy", true)),
       poison(host.flag("poison", true) && copy),
+      taken_file(host.text("taken_file")),
       convert(host.flag("convert", true)),
+      strided(host.flag("strided", true)),
+      low_rank(host.flag("low_rank", true)),
+      decode(host.flag("decode", true)),
       peer(peer_mode(host)),
       fail_status(failure(host)) {
   host.allow_options({"devices", "memory", "max_allocation", "bandwidth", "latency", "jitter",
-                      "seed", "copy", "poison", "convert", "peer", "fail_at", "fail_with"});
+                      "seed", "copy", "poison", "taken_file", "convert", "strided", "low_rank",
+                      "decode", "peer", "fail_at", "fail_with"});
   if (bandwidth < 1e3 || bandwidth > 1e15) {
     plugin::Host::refuse("bandwidth", "must be from 1 KB/s to 1000 TB/s");
   }

@@ -21,9 +21,16 @@ struct Options {
   std::chrono::nanoseconds latency;  ///< added to each copy over a link
   std::chrono::nanoseconds jitter;   ///< each piece of work starts up to this much late
   std::uint64_t seed;
-  bool copy;  ///< if not, copies take their time but move nothing
+  bool copy;  ///< if not, copies take their time but move nothing, and memory costs no RAM
   bool poison;
-  bool convert;  ///< whether the device converts between dtypes itself
+  /// Holds, in decimal, how many bytes another process has of each device. Empty if none does.
+  std::string taken_file;
+
+  // Which optional groups the device has.
+  bool convert;
+  bool strided;
+  bool low_rank;
+  bool decode;
   PeerMode peer;
 
   std::string fail_hook;  ///< empty if nothing is to fail

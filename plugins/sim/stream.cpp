@@ -68,6 +68,14 @@ void Stream::write(Link& link, void* to, hoist_rows rows, std::function<void()> 
   });
 }
 
+void Stream::modify(std::uint64_t bytes, std::function<void()> change) {
+  queue_.push([this, bytes, change = std::move(change), queued = Clock::now()] {
+    deadline_ = hardware_.internal.book(start_of(queued), bytes);
+    hardware_.sleep_until(deadline_);
+    hardware_.access(change);
+  });
+}
+
 void Stream::copy(Link& link, void* to, const void* from, hoist_rows rows) {
   hardware_.enter("copy");
   write(link, to, rows, [=] { plugin::copy_rows(to, from, rows); });

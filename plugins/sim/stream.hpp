@@ -46,6 +46,8 @@ class Stream final : public plugin::Stream {
 
   /// Queues work that fills the rows at `to` and takes the time that `link` needs for them.
   void write(Link& link, void* to, hoist_rows rows, std::function<void()> fill);
+  /// Queues work that reads and rewrites this many bytes of the device's memory.
+  void modify(std::uint64_t bytes, std::function<void()> change);
   void call(plugin::HostCall::Function function, void* argument);
   void occupy(std::chrono::nanoseconds duration);
   /// The result is set when the stream gets there.
