@@ -58,6 +58,8 @@ struct SchedulerSettings {
 struct TransferSettings {
   std::uint64_t chunk = 0;      ///< bytes in one step of a pipeline; a multiple of 4 KiB
   unsigned staging_chunks = 0;  ///< chunks under way at once on one route
+  Seconds slice{};              ///< how long one chunk may keep a link busy
+  bool cache = true;            ///< whether link costs are kept in a file
 };
 
 using BackendOptions = std::map<std::string, std::string>;

@@ -40,6 +40,7 @@ const DeviceState::Open& DeviceState::open() {
   std::vector<std::shared_ptr<Stream>> streams(count);
   for (auto& stream : streams) stream = std::make_shared<Stream>(device, Stream::Purpose::transfer);
   commons_.transfers->scheduler().attach(compute, streams);
+  commons_.transfers->links().attach(pool, count);
 
   streams.push_back(compute);
   streams_ = std::move(streams);

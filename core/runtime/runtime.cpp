@@ -31,7 +31,7 @@ runtime::Commons commons_of(const config::Settings& settings,
   return {environment.log, host_budget, host_pool,
           std::make_shared<transfer::Engine>(
               std::make_shared<schedule::Scheduler>(environment.threads, settings.scheduler.depth),
-              host_pool, settings.transfers, host.simd)};
+              host_pool, settings)};
 }
 
 std::vector<Device> handles_of(const std::vector<runtime::DevicePtr>& states) {
@@ -55,7 +55,7 @@ struct Runtime::Parts {
     scheduler().stop();
     devices.close();
     scheduler().shut_down();
-    commons.transfers->release_staging();
+    commons.transfers->close();
   }
 
   [[nodiscard]] schedule::Scheduler& scheduler() const { return commons.transfers->scheduler(); }

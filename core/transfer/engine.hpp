@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -15,12 +16,13 @@
 #include "memory/host_pool.hpp"
 #include "schedule/scheduler.hpp"
 #include "transfer/image.hpp"
+#include "transfer/links.hpp"
 #include "transfer/staging.hpp"
-#include "transfer/steps.hpp"
 
 namespace hoist::transfer {
 
-/// Device memory in which narrow chunks wait to be widened.
+/// Device memory in which chunks wait to be converted. Each transfer stream has its own share, so
+/// the stream's order keeps one chunk from overwriting another.
 struct Scratch {
   Buffer buffer;
   std::uint64_t share = 0;  ///< bytes for each transfer stream
@@ -31,42 +33,75 @@ struct Scratch {
 class Engine {
  public:
   Engine(std::shared_ptr<schedule::Scheduler> scheduler,
-         std::shared_ptr<memory::HostPool> host_pool, config::TransferSettings settings, Simd simd);
+         std::shared_ptr<memory::HostPool> host_pool, const config::Settings& settings);
 
   [[nodiscard]] schedule::Scheduler& scheduler() const noexcept { return *scheduler_; }
+  [[nodiscard]] Links& links() noexcept { return links_; }
   [[nodiscard]] std::uint64_t chunk_bytes() const noexcept { return settings_.chunk; }
 
-  /// Fills `to` with as much of the image as it has room for.
+  // Loads neither block nor allocate on the calling thread, so they may be started under a lock.
+
+  /// Fills `to` with as much of the image as it has room for. Sources that are pinned for the
+  /// device are not staged.
   Operation load(const std::shared_ptr<const Image>& image, const Buffer& to,
-                 const OperationOptions& options);
+                 const OperationOptions& options, Caching caching = Caching::keep);
+  /// The same on host threads. `to` must stay valid until the operation has ended: give its owner
+  /// to Image::keep, or to an operation that comes after.
+  Operation load(const std::shared_ptr<const Image>& image, std::span<std::byte> to,
+                 const OperationOptions& options, Caching caching = Caching::keep);
   /// Sends `wire`, and has the device widen it into `held`, which has the same tensors.
   Operation load_narrow(const std::shared_ptr<const Image>& wire,
                         const std::shared_ptr<const Image>& held, const Scratch& scratch,
-                        const Buffer& to, const OperationOptions& options);
+                        const Buffer& to, const OperationOptions& options,
+                        Caching caching = Caching::keep);
+  /// Raises a transfer's priority, and gives it staging memory at once if that is enough.
+  void hurry(const Operation& transfer, std::uint8_t priority);
+
+  /// From pinned host memory to the device. Measures on first need, with at most `room` bytes of
+  /// the device, unless the device knows its bandwidth exactly.
+  Link link(const backend::Device& device, std::uint64_t room = UINT64_MAX);
+  /// One thread reading the checkpoint into host memory. Measures on first need.
+  Link link(const Checkpoint& checkpoint, Caching caching = Caching::keep);
+  /// The same links as recent transfers have found them. These never block.
+  Link estimate(const backend::Device& device);
+  Link estimate(const Checkpoint& checkpoint, Caching caching = Caching::keep);
 
   Operation copy(std::span<const std::byte> from, const Buffer& to,
                  const OperationOptions& options);
   Operation copy(const Buffer& from, std::span<std::byte> to, const OperationOptions& options);
   Operation copy(const Buffer& from, const Buffer& to, const OperationOptions& options);
 
-  /// Gives up the staging memory, and with it the devices.
-  void release_staging();
+  /// Saves what was learnt of the links, and gives up the staging memory and with it the devices.
+  void close();
 
  private:
   using Kept = std::vector<std::shared_ptr<const void>>;
+  /// Queues the part of an image that lies at `from`, on the host.
+  using Upload = std::function<void(Issuer&, const Chunk&, Address from)>;
 
-  Operation copy(End from, End to, std::uint64_t bytes, Kept kept, const OperationOptions& options);
-  Operation start(Pipeline pipeline, std::shared_ptr<Staging> staging, Kept kept,
-                  const OperationOptions& options);
-  /// Either device may be null, for the host.
-  std::shared_ptr<Staging> staging(const backend::Device* from, const backend::Device* to);
+  // load.cpp
+  Step fill_step(const Image& image, Caching caching, std::byte* to);
+  std::vector<Pipeline> uploads(const Image& image, std::uint64_t bytes, Caching caching,
+                                const Step& model, const Upload& upload, std::uint64_t most,
+                                Kept& kept);
+
+  // engine.cpp
+  Operation copy(Address from, Address to, std::uint64_t bytes, Kept kept,
+                 const OperationOptions& options);
+  /// How many bytes cross the link in one time slice.
+  [[nodiscard]] std::uint64_t slice_bytes(const Link& link) const;
+  /// The pipelines all end on the same device, or all on the host.
+  Operation start(std::vector<Pipeline> pipelines, Kept kept, const OperationOptions& options);
+  std::shared_ptr<Staging> staging_for(const Pipeline& pipeline);
 
   std::shared_ptr<schedule::Scheduler> scheduler_;
   std::shared_ptr<memory::HostPool> host_pool_;
   config::TransferSettings settings_;
   Simd simd_;
+  Links links_;
 
-  std::mutex mutex_;  // guards stagings_
+  std::timed_mutex allocating_;  // lets one thread make a staging that several want
+  std::mutex mutex_;             // guards stagings_
   std::map<std::pair<const backend::Device*, const backend::Device*>, std::shared_ptr<Staging>>
       stagings_;
 };

@@ -1,22 +1,49 @@
 #include "transfer/staging.hpp"
 
+#include <algorithm>
+
 namespace hoist::transfer {
 
 Staging::Staging(std::shared_ptr<std::byte> first, std::shared_ptr<std::byte> last,
                  std::uint64_t slot_bytes, unsigned slots)
-    : first_(std::move(first)), last_(std::move(last)), slot_bytes_(slot_bytes) {
+    : first_(std::move(first)),
+      last_(std::move(last)),
+      slot_bytes_(slot_bytes),
+      holders_(slots, unheld) {
   while (slots > 0) free_.push_back(--slots);
 }
 
+void Staging::reconsider() {
+  std::unique_lock lock(mutex_);
+  rank_again();
+  pump(lock);
+}
+
+void Staging::rank_again() {
+  pumps_since_ranking_ = 0;
+  for (auto next = waiting_.begin(); next != waiting_.end();) {
+    const auto entry = next++;
+    if (entry->first == rank_of(entry->second)) continue;
+    auto raised = waiting_.extract(entry);
+    raised.key() = rank_of(raised.mapped());
+    waiting_.insert(std::move(raised));
+  }
+}
+
 void Staging::add(Feed feed) {
-  const Rank rank{-int{feed.whole().priority()}, feed.whole().id()};
+  const Rank rank = rank_of(feed);
   std::unique_lock lock(mutex_);
   waiting_.emplace(rank, std::move(feed));
   pump(lock);
 }
 
+bool Staging::has_slot_for(int priority) const {
+  return free_.size() > 1 || (!free_.empty() && priority > std::ranges::max(holders_));
+}
+
 void Staging::give_back(unsigned slot) {
   std::unique_lock lock(mutex_);
+  holders_[slot] = unheld;
   free_.push_back(slot);
   pump(lock);
 }
@@ -24,11 +51,14 @@ void Staging::give_back(unsigned slot) {
 // One thread pumps at a time. Submitting can end a chunk and so return its slot, which then only
 // lengthens this loop.
 void Staging::pump(std::unique_lock<std::mutex>& lock) {
+  // Priorities are lent without notice. A long queue is searched for them less often.
+  if (++pumps_since_ranking_ > waiting_.size() / 64) rank_again();
   if (std::exchange(pumping_, true)) return;
-  while (!free_.empty() && !waiting_.empty()) {
+  while (!waiting_.empty() && has_slot_for(-waiting_.begin()->first.first)) {
     const unsigned slot = free_.back();
     free_.pop_back();
     auto entry = waiting_.extract(waiting_.begin());
+    holders_[slot] = -entry.key().first;
     lock.unlock();
 
     entry.mapped().submit_next(

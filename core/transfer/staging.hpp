@@ -13,21 +13,32 @@
 namespace hoist::transfer {
 
 /// The slots of host memory that chunks pass through on one route. A free slot goes to the most
-/// urgent transfer, so that one overtakes a long transfer between two chunks.
+/// urgent transfer, so that one overtakes a long transfer between two chunks. The last free
+/// slot is kept for a transfer more urgent than all that hold one, since those may wait for long.
 ///
 /// A transfer comes here only when all that it depends on is on its way, so a slot in use is always
 /// returned without the help of another.
 class Staging : public std::enable_shared_from_this<Staging> {
  public:
-  /// Each block has room for all the slots. They are the same unless the route recopies.
+  /// Each block has room for all the slots, at least two. They are the same unless the route
+  /// recopies.
   Staging(std::shared_ptr<std::byte> first, std::shared_ptr<std::byte> last,
           std::uint64_t slot_bytes, unsigned slots);
 
   void add(Feed feed);
+  /// Priorities have changed.
+  void reconsider();
 
  private:
   using Rank = std::pair<int, std::uint64_t>;
 
+  static constexpr int unheld = -1;
+
+  static Rank rank_of(const Feed& feed) {
+    return {-int{feed.whole().priority()}, feed.whole().id()};
+  }
+  void rank_again();
+  [[nodiscard]] bool has_slot_for(int priority) const;
   void give_back(unsigned slot);
   void pump(std::unique_lock<std::mutex>& lock);
 
@@ -37,7 +48,9 @@ class Staging : public std::enable_shared_from_this<Staging> {
 
   std::mutex mutex_;  // guards all below; never held while calling the scheduler
   std::vector<unsigned> free_;
-  std::map<Rank, Feed> waiting_;
+  std::vector<int> holders_;  // the priority of each slot's
+  std::multimap<Rank, Feed> waiting_;
+  std::size_t pumps_since_ranking_ = 0;
   bool pumping_ = false;
 };
 

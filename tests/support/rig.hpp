@@ -20,7 +20,10 @@ using Bytes = std::vector<std::byte>;
 
 /// The tests have the core linked in, so it finds neither the plugins nor their probe by itself.
 inline Config config_for(const std::string& plugin_folder) {
-  return Config().set("plugins.paths", plugin_folder).set("plugins.probe=false");
+  return Config()
+      .set("plugins.paths", plugin_folder)
+      .set("plugins.probe=false")
+      .set("transfers.cache=false");
 }
 
 /// With a fast `sim`, and then these "KEY=VALUE" settings.

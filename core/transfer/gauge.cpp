@@ -1,0 +1,101 @@
+#include "transfer/gauge.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace hoist::transfer {
+namespace {
+
+/// Shorter stretches say more about the host's threads than about the link.
+constexpr Seconds correction_period = std::chrono::milliseconds(25);
+
+/// "LATENCY BANDWIDTH", in seconds and bytes a second.
+std::optional<Link> parse_link(std::string_view text) {
+  double latency = 0;
+  double bandwidth = 0;
+  const char* const end = text.data() + text.size();
+  const char* const gap = std::from_chars(text.data(), end, latency).ptr;
+  if (gap == end || std::from_chars(gap + 1, end, bandwidth).ptr != end) return std::nullopt;
+  const bool is_plausible = latency >= 0 && latency < 60 && bandwidth >= 1 && bandwidth < 1e18;
+  return is_plausible ? std::optional(Link{Seconds(latency), bandwidth}) : std::nullopt;
+}
+
+}  // namespace
+
+Link Gauge::estimate() const {
+  const std::lock_guard lock(mutex_);
+  return link_;
+}
+
+bool Gauge::is_measured() const {
+  const std::lock_guard lock(mutex_);
+  return is_measured_;
+}
+
+void Gauge::set(Link measured) {
+  const std::lock_guard lock(mutex_);
+  link_ = measured;
+  is_measured_ = true;
+}
+
+void Gauge::observe(std::uint64_t bytes, Seconds time) {
+  const std::lock_guard lock(mutex_);
+  if (link_.time(bytes) < 2 * link_.latency) return;  // too small to show the bandwidth
+  observed_bytes_ += static_cast<double>(bytes);
+  observed_time_ += time - link_.latency;
+  if (observed_time_ < correction_period) return;
+
+  // One stall, or one copy that failed at once, moves the figure by a fifth at most.
+  const double seen = std::exchange(observed_bytes_, 0) / std::exchange(observed_time_, {}).count();
+  link_.bandwidth *= std::pow(std::clamp(seen / link_.bandwidth, 0.5, 2.0), 0.25);
+}
+
+Gauge& Gauges::kept(const std::string& name, Link guess) {
+  const std::optional<Link> stored = parse_link(cache_.find(name).value_or(""));
+  const std::lock_guard lock(mutex_);
+  const auto [entry, is_new] = entries_.try_emplace(name, guess, true);
+  if (is_new && stored) {
+    entry->second.gauge.set(*stored);
+    entry->second.stored_bandwidth = stored->bandwidth;
+  }
+  return entry->second.gauge;
+}
+
+Gauge& Gauges::passing(const std::string& name, Link guess) {
+  const std::lock_guard lock(mutex_);
+  return entries_.try_emplace(name, guess, false).first->second.gauge;
+}
+
+Link Gauges::require(Gauge& gauge, const Measurement& measure) {
+  if (gauge.is_measured()) return gauge.estimate();
+  const std::lock_guard turn(measuring_);
+  if (const auto measured = gauge.is_measured() ? std::nullopt : measure()) {
+    gauge.set(*measured);
+    save();
+  }
+  return gauge.estimate();
+}
+
+void Gauges::save() {
+  std::vector<std::pair<std::string, Link>> changed;
+  std::unique_lock lock(mutex_);
+  for (auto& [name, entry] : entries_) {
+    if (!entry.is_kept || !entry.gauge.is_measured()) continue;
+    const Link link = entry.gauge.estimate();
+    if (std::abs(link.bandwidth - entry.stored_bandwidth) < link.bandwidth / 10) continue;
+    entry.stored_bandwidth = link.bandwidth;
+    changed.emplace_back(name, link);
+  }
+  lock.unlock();
+  for (const auto& [name, link] : changed) {
+    cache_.store(name, fmt::format("{:.4g} {:.6g}", link.latency.count(), link.bandwidth));
+  }
+}
+
+}  // namespace hoist::transfer

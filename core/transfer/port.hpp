@@ -1,0 +1,25 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "backend/device.hpp"
+#include "memory/device_pool.hpp"
+#include "transfer/gauge.hpp"
+#include "transfer/meter.hpp"
+
+namespace hoist::transfer {
+
+/// A device as transfers see it. It does not keep the device open.
+struct Port {
+  const backend::Device& device;
+  std::weak_ptr<memory::DevicePool> pool;
+  unsigned streams;
+  std::string name;  ///< in the cache; it changes with whatever may change the links
+  Gauge& upload;
+  Gauge& download;
+  Gauge& internal;
+  Meter meter{};
+};
+
+}  // namespace hoist::transfer
