@@ -1,7 +1,6 @@
 #include "hoist/runtime.hpp"
 
 #include <algorithm>
-#include <mutex>
 #include <utility>
 
 #include "base/access.hpp"
@@ -9,7 +8,7 @@
 #include "base/machine.hpp"
 #include "policy/memory_defaults.hpp"
 #include "residency/model.hpp"
-#include "runtime/device_table.hpp"
+#include "runtime/parts.hpp"
 
 namespace hoist {
 namespace {
@@ -43,35 +42,39 @@ std::vector<Device> handles_of(const std::vector<runtime::DevicePtr>& states) {
 
 }  // namespace
 
-struct Runtime::Parts {
-  Parts(const std::shared_ptr<const config::Settings>& settings,
-        const backend::Environment& environment)
-      : commons(commons_of(*settings, environment)), devices(settings, environment, commons) {}
-  Parts(const Parts&) = delete;
-  Parts& operator=(const Parts&) = delete;
-
-  // The streams drain while the scheduler still runs, since their functions may end leases.
-  ~Parts() {
-    scheduler().stop();
-    devices.close();
-    scheduler().shut_down();
-    commons.transfers->close();
+Runtime::Parts::Parts(const std::shared_ptr<const config::Settings>& settings,
+                      const backend::Environment& environment)
+    : commons(commons_of(*settings, environment)),
+      devices(settings, environment, commons),
+      coding{.threads = environment.threads, .simd = settings->host.simd} {
+  for (const char* layout : {plain_layout, "quantized"}) {
+    dispatcher.add({"linear", layout, "cpu"}, host_linear(coding));
   }
+}
 
-  [[nodiscard]] schedule::Scheduler& scheduler() const { return commons.transfers->scheduler(); }
+// The streams drain while the scheduler still runs, since their functions may end leases.
+Runtime::Parts::~Parts() {
+  scheduler().stop();
+  devices.close();
+  scheduler().shut_down();
+  commons.transfers->close();
+}
 
-  [[nodiscard]] const runtime::DeviceState::Open& open(const Device& device) const {
-    if (!Access::state(device)->belongs_to(commons)) {
-      fail(ErrorCode::invalid_argument, "{} belongs to another runtime", device.info().id);
-    }
-    return Access::state(device)->open();
+const runtime::DeviceState::Open& Runtime::Parts::open(const Device& device) const {
+  if (!Access::state(device)->belongs_to(commons)) {
+    fail(ErrorCode::invalid_argument, "{} belongs to another runtime", device.info().id);
   }
+  return Access::state(device)->open();
+}
 
-  runtime::Commons commons;
-  runtime::DeviceTable devices;
-  std::mutex layouts_mutex;  // guards `layouts`
-  LayoutRegistry layouts;
-};
+Device Runtime::Parts::device_of(const Stream& stream) {
+  const backend::Device& owner = Access::stream(stream)->device();
+  runtime::DevicePtr state = devices.find(owner.id());
+  if (state->open().device.get() != &owner) {
+    fail(ErrorCode::invalid_argument, "this stream of {} belongs to another runtime", owner.id());
+  }
+  return Access::make<Device>(std::move(state));
+}
 
 Runtime::Runtime(const Config& config)
     : parts_(std::make_unique<Parts>(config.settings_, environment_of(*config.settings_))) {}
@@ -96,16 +99,6 @@ Device Runtime::device(std::string_view id) const {
 }
 
 Device Runtime::best_device() const { return Access::make<Device>(parts_->devices.best()); }
-
-LayoutRegistry Runtime::layouts() const {
-  const std::lock_guard lock(parts_->layouts_mutex);
-  return parts_->layouts;
-}
-
-void Runtime::add_layout(std::shared_ptr<const Layout> layout) const {
-  const std::lock_guard lock(parts_->layouts_mutex);
-  parts_->layouts.add(std::move(layout));
-}
 
 HostMemoryStats Runtime::host_memory() const { return parts_->commons.host_pool->stats(); }
 

@@ -55,10 +55,12 @@ struct DecodeJob {
 
 using CastKernel = void (*)(CastJob);
 using DecodeKernel = void (*)(const DecodeJob&);
+using DotKernel = float (*)(const float* a, const float* b, std::size_t count);
 
 struct Kernels {
   CastKernel (*cast)(DType from, DType to);         ///< both castable, or from i8
   DecodeKernel (*decode)(Coding coding, DType to);  ///< to f32, f16 or bf16
+  DotKernel dot;
 };
 
 // The vector kernels exist on x86-64 only.

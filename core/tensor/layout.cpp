@@ -90,7 +90,8 @@ void Layout::validate(const Shape& shape, std::span<const PartInfo> stored) cons
     }
   }
   for (const PartInfo& part : stored) {
-    if (part.name != "input_scale" && std::ranges::count(usual, part.name, &PartInfo::name) == 0) {
+    if (part.name != input_scale_part &&
+        std::ranges::count(usual, part.name, &PartInfo::name) == 0) {
       refuse(*this, "it has no part named " + part.name);
     }
     if (std::ranges::count(stored, part.name, &PartInfo::name) > 1) {

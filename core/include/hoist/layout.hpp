@@ -28,6 +28,9 @@ struct PartInfo {
   bool operator==(const PartInfo&) const = default;
 };
 
+/// A part that any layout may have: the scale of a layer's input. Decoding does not use it.
+inline constexpr const char* input_scale_part = "input_scale";
+
 /// A granule is the least that decodes on its own: an element, a block or a row. Granule `i` lies
 /// `i * bytes` into the data, and holds the logical elements from `i * elements` on. Any data
 /// behind the last one is padding, and zero.
@@ -92,7 +95,6 @@ class HOIST_API Layout {
   [[nodiscard]] virtual Shape padded_shape(const PartInfo& data) const { return data.shape; }
   /// Throws, naming the part at fault, unless these parts, in any order, hold a tensor of this
   /// logical shape. Files may differ from `parts`: in a scale for each row, or one typed as bytes.
-  /// An "input_scale" may be among them, and has no part in decoding.
   void validate(const Shape& shape, std::span<const PartInfo> stored) const;
 
   /// Writes the range's logical elements, densely, as f32, f16 or bf16. They are computed in f32

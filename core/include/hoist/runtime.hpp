@@ -12,10 +12,12 @@
 #include "hoist/checkpoint.hpp"
 #include "hoist/config.hpp"
 #include "hoist/device.hpp"
+#include "hoist/dispatch.hpp"
 #include "hoist/export.hpp"
 #include "hoist/layout.hpp"
 #include "hoist/model.hpp"
 #include "hoist/operation.hpp"
+#include "hoist/tensor.hpp"
 
 namespace hoist {
 
@@ -46,11 +48,6 @@ class HOIST_API Runtime {
   /// is the last resort, and a simulated one must be listed there. Chosen once.
   [[nodiscard]] Device best_device() const;
   [[nodiscard]] HostMemoryStats host_memory() const;
-
-  /// The quantized layouts that this runtime knows now: the built-in ones, and those added.
-  [[nodiscard]] LayoutRegistry layouts() const;
-  /// Throws ErrorCode::invalid_argument if the name is taken.
-  void add_layout(std::shared_ptr<const Layout> layout) const;
 
   /// Plans the model and starts to move it. Throws ErrorCode::budget_too_small if its largest
   /// group does not fit.
@@ -84,8 +81,47 @@ class HOIST_API Runtime {
   Operation copy(const Buffer& from, std::span<std::byte> to,
                  const OperationOptions& options = {}) const;
   Operation copy(const Buffer& from, const Buffer& to, const OperationOptions& options = {}) const;
+  /// Copies in place, scales too. Throws ErrorCode::invalid_argument if the two differ in layout,
+  /// shape or parts. A tensor on the host must be kept until the operation has ended.
+  Operation copy(const Tensor& from, const Tensor& to, const OperationOptions& options = {}) const;
+  Operation copy(const QuantizedTensor& from, const QuantizedTensor& to,
+                 const OperationOptions& options = {}) const;
 
   // NOLINTEND(modernize-use-nodiscard)
+
+  // These return when the result is complete. They do not wait for work that a stream holds.
+
+  /// A copy in new memory of the device.
+  [[nodiscard]] Tensor clone(const Tensor& tensor, const Device& device) const;
+  [[nodiscard]] QuantizedTensor clone(const QuantizedTensor& tensor, const Device& device) const;
+  /// The tensor itself if it is on the device, and else a clone.
+  [[nodiscard]] Tensor move(const Tensor& tensor, const Device& device) const;
+  [[nodiscard]] QuantizedTensor move(const QuantizedTensor& tensor, const Device& device) const;
+  /// A copy on the host, in memory from Device::allocate_host.
+  [[nodiscard]] Tensor pin(const Tensor& tensor, const Device& device) const;
+  [[nodiscard]] QuantizedTensor pin(const QuantizedTensor& tensor, const Device& device) const;
+  /// Packs a tensor from anywhere, on the host, into new memory of the device.
+  [[nodiscard]] QuantizedTensor quantize(const Tensor& tensor, std::string_view layout,
+                                         const Device& device) const;
+
+  /// The quantized layouts that this runtime knows now: the built-in ones, and those added.
+  [[nodiscard]] LayoutRegistry layouts() const;
+  /// Throws ErrorCode::invalid_argument if the name is taken.
+  void add_layout(std::shared_ptr<const Layout> layout) const;
+
+  /// Queues the decoding of a tensor that is on the stream's device, into a buffer or else into new
+  /// memory. If the device cannot decode the layout, this waits for the stream and uses the host.
+  // NOLINTNEXTLINE(modernize-use-nodiscard): the caller may have the buffer
+  Tensor decode(const Stream& stream, const QuantizedTensor& tensor, const Buffer& into = {}) const;
+
+  /// Of several handlers with one key, the latest is asked first.
+  void add_handler(HandlerKey key, Handler handler) const;
+  /// Queues an operation through the first handler that takes it: one for the layout of a quantized
+  /// input, or for a parent of that, or else the plain one, on decoded copies. Throws
+  /// ErrorCode::unsupported if there is none.
+  void dispatch(const Stream& stream, std::string_view operation, std::vector<Operand> inputs,
+                const Tensor& output) const;
+  [[nodiscard]] std::vector<Fallback> fallbacks() const;
 
  private:
   struct Parts;

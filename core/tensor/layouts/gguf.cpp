@@ -52,7 +52,7 @@ class GgufLayout final : public Layout {
  public:
   GgufLayout(DType dtype, Coding coding, BlockEncoder encoder)
       : Layout({.name = std::string(name_of(dtype)),
-                .parents = {"gguf"},
+                .parents = {"gguf", "quantized"},
                 .encodes = encoder != nullptr}),
         dtype_(dtype),
         block_(block_of(dtype)),

@@ -53,7 +53,7 @@ class MicroscaledLayout : public Layout {
  protected:
   MicroscaledLayout(std::string name, const BlockGeometry& block, bool needs_amax)
       : Layout({.name = std::move(name),
-                .parents = {"microscaled"},
+                .parents = {"microscaled", "quantized"},
                 .fast_product = {{"cuda", "10.0"}},
                 .encodes = true,
                 .needs_amax = needs_amax}),

@@ -102,11 +102,11 @@ void add_scaled_layouts(LayoutRegistry& registry) {
                     .needs_amax = true};
     registry.add(std::make_shared<ScaledLayout>(std::move(info), dtype, largest_code));
   };
-  add("float8_e4m3fn", {"float8", "scaled"}, DType::f8_e4m3fn, 448,
+  add("float8_e4m3fn", {"float8", "scaled", "quantized"}, DType::f8_e4m3fn, 448,
       {{"cuda", "8.9"}, {"rocm", "", DType::f8_e4m3fn}});
-  add("float8_e5m2", {"float8", "scaled"}, DType::f8_e5m2, 57344,
+  add("float8_e5m2", {"float8", "scaled", "quantized"}, DType::f8_e5m2, 57344,
       {{"cuda", "8.9"}, {"rocm", "", DType::f8_e5m2}});
-  add("int8_tensorwise", {"scaled"}, DType::i8, 127, {{"cuda", "7.5"}});
+  add("int8_tensorwise", {"scaled", "quantized"}, DType::i8, 127, {{"cuda", "7.5"}});
 }
 
 }  // namespace hoist::tensor

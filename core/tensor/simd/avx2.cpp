@@ -175,6 +175,6 @@ template <DType dtype, Nans nans>
 
 #include "tensor/simd/loops.hpp"
 
-hoist::tensor::Kernels hoist::tensor::avx2_kernels() { return {cast_kernel, decode_kernel}; }
+hoist::tensor::Kernels hoist::tensor::avx2_kernels() { return {cast_kernel, decode_kernel, dot}; }
 
 #endif

@@ -12,6 +12,6 @@
 #include "tensor/simd/avx512.hpp"
 #include "tensor/simd/loops.hpp"
 
-hoist::tensor::Kernels hoist::tensor::avx512_kernels() { return {cast_kernel, decode_kernel}; }
+hoist::tensor::Kernels hoist::tensor::avx512_kernels() { return {cast_kernel, decode_kernel, dot}; }
 
 #endif

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <cstring>
 
@@ -154,6 +155,22 @@ inline DecodeKernel decode_kernel(Coding coding, DType to) {
     case Coding::q6_k: break;
   }
   return decode_from<Q6K>(to);
+}
+
+/// Each lane has a sum of its own, and those are then added in halves.
+HOIST_SIMD inline float dot(const float* a, const float* b, std::size_t count) {
+  Floats sums = spread(0);
+  std::size_t done = 0;
+  for (; done + lanes <= count; done += lanes) {
+    sums = sums + load<DType::f32>(reinterpret_cast<const std::byte*>(a + done)) *
+                      load<DType::f32>(reinterpret_cast<const std::byte*>(b + done));
+  }
+  auto lane = std::bit_cast<std::array<float, lanes>>(sums);
+  for (std::size_t i = 0; done + i < count; ++i) lane[i] += a[done + i] * b[done + i];
+  for (std::size_t half = lanes / 2; half > 0; half /= 2) {
+    for (std::size_t i = 0; i < half; ++i) lane[i] += lane[i + half];
+  }
+  return lane[0];
 }
 
 }  // namespace

@@ -67,4 +67,6 @@ void store(std::byte* to, const Floats& values, bool /*bypass_cache*/) {
 
 #include "tensor/simd/loops.hpp"
 
-hoist::tensor::Kernels hoist::tensor::portable_kernels() { return {cast_kernel, decode_kernel}; }
+hoist::tensor::Kernels hoist::tensor::portable_kernels() {
+  return {cast_kernel, decode_kernel, dot};
+}

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+
+#include "hoist/runtime.hpp"
+#include "ops/dispatcher.hpp"
+#include "runtime/device_table.hpp"
+
+namespace hoist {
+
+struct Runtime::Parts {
+  Parts(const std::shared_ptr<const config::Settings>& settings,
+        const backend::Environment& environment);
+  Parts(const Parts&) = delete;
+  Parts& operator=(const Parts&) = delete;
+  ~Parts();
+
+  [[nodiscard]] schedule::Scheduler& scheduler() const { return commons.transfers->scheduler(); }
+
+  /// Both throw if the handle is another runtime's.
+  [[nodiscard]] const runtime::DeviceState::Open& open(const Device& device) const;
+  [[nodiscard]] Device device_of(const Stream& stream);
+
+  runtime::Commons commons;
+  runtime::DeviceTable devices;
+
+  CodingOptions coding;
+  ops::Dispatcher dispatcher;
+  std::mutex layouts_mutex;  // guards `layouts`
+  LayoutRegistry layouts;
+};
+
+}  // namespace hoist
