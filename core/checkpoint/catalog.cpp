@@ -33,6 +33,7 @@ void Location::read(std::uint64_t skip, std::span<std::byte> into, Caching cachi
 
 Catalog::Catalog(Inventory inventory)
     : path_(std::move(inventory.path)),
+      files_(std::move(inventory.files)),
       owner_(std::move(inventory.owner)),
       originals_(inventory.items.size()),
       metadata_(std::move(inventory.metadata)),
@@ -91,7 +92,7 @@ const TensorInfo& Catalog::own(const TensorInfo& tensor) const {
     return tensor;
   }
   if (const TensorInfo* found = find(tensor.name)) return *found;
-  throw Error(ErrorCode::not_found, about(path_, "has no tensor " + quote(tensor.name)));
+  fail_to_find(path_, "has no tensor {}", quote(tensor.name));
 }
 
 std::size_t Catalog::index_of(const TensorInfo& tensor) const noexcept {

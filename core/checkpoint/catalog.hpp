@@ -32,6 +32,7 @@ struct Inventory {
   };
 
   std::filesystem::path path;
+  std::vector<std::filesystem::path> files = {};
   std::vector<Item> items = {};            ///< no name may occur twice
   std::shared_ptr<const void> owner = {};  ///< keeps the locations valid
   Metadata metadata = {};
@@ -48,6 +49,7 @@ class Catalog {
   Catalog(Catalog&&) = default;
 
   [[nodiscard]] const std::filesystem::path& path() const noexcept { return path_; }
+  [[nodiscard]] std::span<const std::filesystem::path> files() const noexcept { return files_; }
   [[nodiscard]] std::span<const TensorInfo> tensors() const noexcept {
     return std::span(tensors_).first(locations_.size());
   }
@@ -73,6 +75,7 @@ class Catalog {
   void add_aliases();
 
   std::filesystem::path path_;
+  std::vector<std::filesystem::path> files_;
   std::shared_ptr<const void> owner_;
   std::vector<TensorInfo> tensors_;     ///< the stored ones in order, then the aliases in order
   std::vector<Location> locations_;     ///< one for each stored tensor

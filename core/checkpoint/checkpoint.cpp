@@ -38,6 +38,10 @@ Checkpoint Checkpoint::load(unsigned threads) const {
 
 const std::filesystem::path& Checkpoint::path() const noexcept { return catalog_->path(); }
 
+std::span<const std::filesystem::path> Checkpoint::files() const noexcept {
+  return catalog_->files();
+}
+
 std::span<const TensorInfo> Checkpoint::tensors() const noexcept { return catalog_->tensors(); }
 
 const TensorInfo* Checkpoint::find(std::string_view name) const noexcept {

@@ -44,16 +44,27 @@ std::uint64_t stored_bytes(const std::filesystem::path& path, std::string_view n
   }
 }
 
-void check_contents(const File& file, std::uint64_t data_start, Contents& contents) {
+void refuse_cut_header(const File& file, std::uint64_t header_end) {
+  refuse(file.path(),
+         "is cut short by at least {}: its header alone takes {} bytes but it has {}; download or "
+         "copy it again",
+         counted(header_end - file.size(), "byte"), header_end, file.size());
+}
+
+void check_contents(const File& file, std::uint64_t data_start, std::uint64_t alignment,
+                    Contents& contents) {
   check_names(file, contents.entries);
   std::ranges::sort(contents.entries, {}, &Entry::offset);
   check_overlap(file, contents.entries);
 
   std::uint64_t end = data_start;
-  std::uint64_t used = 0;
+  std::uint64_t unused = 0;
+  const auto gap_before = [&](std::uint64_t offset) {
+    return offset >= end && offset - end >= alignment ? offset - end : 0;
+  };
   for (const Entry& entry : contents.entries) {
+    unused += gap_before(entry.offset);
     end = std::max(end, end_of(entry));
-    used += entry.tensor.bytes;
   }
   if (end > file.size()) {
     refuse(file.path(),
@@ -66,8 +77,8 @@ void check_contents(const File& file, std::uint64_t data_start, Contents& conten
     contents.warnings.push_back(
         about(file.path(), fmt::format("ignoring {} {}", counted(bytes, noun), where)));
   };
-  warn_of(end - data_start - used, "unused byte", "between tensors");
-  warn_of(file.size() - end, "trailing byte", "after the last tensor");
+  warn_of(unused, "unused byte", "between tensors");
+  warn_of(gap_before(file.size()), "trailing byte", "after the last tensor");
 }
 
 }  // namespace hoist::checkpoint

@@ -27,8 +27,13 @@ struct Contents {
 std::uint64_t stored_bytes(const std::filesystem::path& path, std::string_view name, DType dtype,
                            const Shape& shape);
 
+/// For a file that ends inside its header, which is known to reach `header_end` at least.
+[[noreturn]] void refuse_cut_header(const File& file, std::uint64_t header_end);
+
 /// Refuses a name that repeats, and data that overlaps or lies past the end of the file. Warns of
-/// bytes after `data_start` that belong to no tensor. No entry's end may overflow.
-void check_contents(const File& file, std::uint64_t data_start, Contents& contents);
+/// bytes after `data_start` that belong to no tensor, unless they pad one to `alignment`. No
+/// entry's end may overflow.
+void check_contents(const File& file, std::uint64_t data_start, std::uint64_t alignment,
+                    Contents& contents);
 
 }  // namespace hoist::checkpoint

@@ -6,8 +6,9 @@
 
 namespace hoist::checkpoint {
 
-/// The file that stands for the model in a folder; a rival that was passed over is added to
-/// `warnings`. Throws ErrorCode::not_found for no candidate and ErrorCode::bad_file for several.
+/// The file that stands for the model in a folder, or in a hub cache's current snapshot of it. A
+/// rival that was passed over is added to `warnings`. Throws ErrorCode::not_found for no candidate
+/// and ErrorCode::bad_file for several.
 std::filesystem::path find_model(const std::filesystem::path& folder,
                                  std::vector<std::string>& warnings);
 

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "checkpoint/gguf.hpp"
 #include "checkpoint/limits.hpp"
 #include "checkpoint/message.hpp"
 #include "checkpoint/safetensors.hpp"
@@ -29,8 +30,10 @@ bool is_ascii_text(std::string_view start) {
 /// What a file is, if people are known to mistake it for a checkpoint; otherwise empty.
 std::string_view diagnose(std::string_view start) {
   if (start.empty()) return "is empty; download or copy it again";
-  if (start.starts_with("GGUF")) {
-    return "is a GGUF file, which Hoist does not read; use the model's safetensors files";
+  for (const std::string_view magic : {"lmgg", "fmgg", "tjgg"}) {
+    if (start.starts_with(magic)) {
+      return "is in a GGML format that came before GGUF; use the model's GGUF or safetensors files";
+    }
   }
   if (start.starts_with("PK\x03\x04")) {
     return "is a zip archive, as PyTorch's pickle checkpoints are; Hoist never runs a pickle, so "
@@ -61,6 +64,9 @@ Format identify(const File& file) {
   file.read(0, std::as_writable_bytes(std::span(bytes)));
   const std::string_view start = bytes;
 
+  // As the length of a safetensors header, this would be far past the limit.
+  if (start.starts_with(gguf_magic)) return Format::gguf;
+
   // safetensors has no magic number, and the low bytes of its length can spell anyone else's. But
   // no text has the zero high bytes of a length within the limit.
   const bool has_length = start.size() >= safetensors_length_bytes;
@@ -79,8 +85,8 @@ Format identify(const File& file) {
   if (!has_length || length_fits || (has_object && !is_ascii_text(start)))
     return Format::safetensors;
   refuse(file.path(),
-         "is neither a safetensors file nor a shard index: it begins {}, which as the length of a "
-         "header is {} bytes (the limit is {})",
+         "is not a safetensors file, a GGUF file or a shard index: it begins {}, which as the "
+         "length of a header is {} bytes (the limit is {})",
          quote(start.substr(0, 32)), length, max_header_bytes);
 }
 

@@ -6,7 +6,7 @@
 
 namespace hoist::checkpoint {
 
-enum class Format : std::uint8_t { safetensors, shard_index };
+enum class Format : std::uint8_t { safetensors, gguf, shard_index };
 
 /// Decides by the first bytes, never by the name. Any other file is refused with
 /// ErrorCode::bad_file and a message that says what it is instead.

@@ -131,4 +131,18 @@ void walk_json(const JsonText& text, const JsonVisitor& visit) {
   nlohmann::json::sax_parse(stream, &walk);
 }
 
+void walk_json(const std::filesystem::path& path, std::string_view part, std::string_view text,
+               const JsonVisitor& visit) {
+  const auto read = [text](std::uint64_t offset, std::span<char> into) {
+    text.copy(into.data(), into.size(), offset);
+  };
+  walk_json({path, part, text.size(), read}, visit);
+}
+
+std::string json_quoted(std::string_view text) {
+  const auto is_plain = [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
+  if (std::ranges::all_of(text, is_plain)) return fmt::format("\"{}\"", text);
+  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
 }  // namespace hoist::checkpoint

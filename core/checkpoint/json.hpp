@@ -41,5 +41,10 @@ struct JsonText {
 /// Visits each value in order, an object or array before its members. Bad syntax, and nesting past
 /// the limit, throw ErrorCode::bad_file.
 void walk_json(const JsonText& text, const JsonVisitor& visit);
+void walk_json(const std::filesystem::path& path, std::string_view part, std::string_view text,
+               const JsonVisitor& visit);
+
+/// As a JSON string. Bytes that are not UTF-8 become U+FFFD.
+std::string json_quoted(std::string_view text);
 
 }  // namespace hoist::checkpoint

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "hoist/checkpoint.hpp"
+#include "hoist/layout.hpp"
 
 namespace hoist::checkpoint {
 
@@ -21,6 +22,10 @@ struct Markings {
   std::unordered_map<const TensorInfo*, TensorRole> roles;  ///< of all that are no weights
 };
 
+/// The data first, as Layout::validate takes them.
+std::vector<PartInfo> stored_parts(const TensorInfo& weight, const Quantization& quantization);
+
+/// Reads the markers among the tensors. Throws ErrorCode::bad_file for one that makes no sense.
 Markings read_markings(const Catalog& catalog, std::vector<std::string>& warnings);
 
 }  // namespace hoist::checkpoint

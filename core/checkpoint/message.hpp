@@ -28,4 +28,10 @@ template <class... Args>
   throw Error(ErrorCode::bad_file, about(path, fmt::format(format, std::forward<Args>(args)...)));
 }
 
+template <class... Args>
+[[noreturn]] void fail_to_find(const std::filesystem::path& path,
+                               fmt::format_string<Args...> format, Args&&... args) {
+  throw Error(ErrorCode::not_found, about(path, fmt::format(format, std::forward<Args>(args)...)));
+}
+
 }  // namespace hoist::checkpoint

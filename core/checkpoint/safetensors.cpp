@@ -191,12 +191,7 @@ std::uint64_t find_data_start(const File& file) {
            max_header_bytes, file.size());
   }
   const std::uint64_t data_start = start.size() + length;
-  if (data_start > file.size()) {
-    refuse(file.path(),
-           "is cut short by at least {}: its header alone takes {} bytes but it has {}; download "
-           "or copy it again",
-           counted(data_start - file.size(), "byte"), data_start, file.size());
-  }
+  if (data_start > file.size()) refuse_cut_header(file, data_start);
   return data_start;
 }
 
@@ -219,7 +214,7 @@ Contents read_safetensors(const File& file) {
   walk_json({file.path(), "the header", data_start - safetensors_length_bytes, read},
             std::ref(header));
   Contents contents = std::move(header).finish();
-  check_contents(file, data_start, contents);
+  check_contents(file, data_start, 1, contents);
   return contents;
 }
 

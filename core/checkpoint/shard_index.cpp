@@ -42,11 +42,7 @@ ShardIndex read_shard_index(const File& file) {
   std::unordered_set<std::string> names;
   bool has_map = false;
   const std::string text = read_text(file);
-  const auto read = [&](std::uint64_t offset, std::span<char> into) {
-    text.copy(into.data(), into.size(), offset);
-  };
-  const JsonText json{file.path(), "the shard index", text.size(), read};
-  walk_json(json, [&](JsonKeys keys, const JsonValue& value) {
+  walk_json(file.path(), "the shard index", text, [&](JsonKeys keys, const JsonValue& value) {
     if (keys.empty() || keys[0] != "weight_map") return;
     if (keys.size() == 1) {
       if (value.kind != Kind::object) {
@@ -61,6 +57,9 @@ ShardIndex read_shard_index(const File& file) {
     }
     if (!names.insert(name).second) refuse(file.path(), "tensor {} is listed twice", quote(name));
     index[shard_path(file, name, value)].push_back(name);
+    if (index.size() > max_shards) {
+      refuse(file.path(), "has more than the limit of {} shards", max_shards);
+    }
   });
   if (!has_map) {
     refuse(file.path(),

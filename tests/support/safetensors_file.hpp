@@ -7,9 +7,12 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <map>
+#include <span>
 #include <string>
 #include <string_view>
 #include <system_error>
+#include <utility>
 #include <vector>
 
 namespace hoist::testing_support {
@@ -44,6 +47,28 @@ struct StoredTensor {
   std::vector<std::byte> data;
 };
 
+template <class Element>
+std::vector<std::byte> bytes_from(const std::vector<Element>& elements) {
+  const auto bytes = std::as_bytes(std::span(elements));
+  return {bytes.begin(), bytes.end()};
+}
+
+/// A U8 tensor that holds a text.
+inline StoredTensor text_tensor(std::string name, std::string_view text) {
+  const auto bytes = std::as_bytes(std::span(text));
+  return {std::move(name), "U8", {text.size()}, {bytes.begin(), bytes.end()}};
+}
+
+/// An F32 scalar, such as "LAYER.weight_scale".
+inline StoredTensor scalar_tensor(std::string name, float value) {
+  return {std::move(name), "F32", {}, bytes_from(std::vector{value})};
+}
+
+/// Marks "LAYER.weight" as quantized, as ComfyUI does.
+inline StoredTensor marker_tensor(const std::string& layer, const std::string& format) {
+  return text_tensor(layer + ".comfy_quant", R"({"format": ")" + format + R"("})");
+}
+
 inline void write_file(const std::filesystem::path& path, std::string_view bytes) {
   std::ofstream file;
   file.exceptions(std::ios::failbit | std::ios::badbit);
@@ -77,8 +102,14 @@ inline std::string json_string(std::string_view text) {
 /// `data_offset_mod_8` modulo 8.
 inline void write_safetensors(const std::filesystem::path& path,
                               const std::vector<StoredTensor>& tensors,
-                              std::size_t data_offset_mod_8 = 0) {
+                              std::size_t data_offset_mod_8 = 0,
+                              const std::map<std::string, std::string>& metadata = {}) {
   std::string header = "{";
+  for (const auto& [key, value] : metadata) {
+    header += header.size() == 1 ? R"("__metadata__":{)" : ",";
+    header += json_string(key) + ':' + json_string(value);
+  }
+  if (!metadata.empty()) header += '}';
   std::string data;
   for (const StoredTensor& tensor : tensors) {
     std::string shape;

@@ -51,6 +51,8 @@ struct Quantization {
   /// By suffix: "weight_scale", "weight_scale_2", "input_scale". The older "scale_weight" and
   /// "scale_input" are found under the newer suffixes.
   std::map<std::string, const TensorInfo*, std::less<>> companions = {};
+  /// The file asks for this weight to be decoded before a product, even where that is slower.
+  bool full_precision_product = false;
 };
 
 enum class TensorRole : std::uint8_t {
@@ -82,6 +84,8 @@ class HOIST_API Checkpoint {
 
   /// The file or index that was opened, or "(memory)".
   [[nodiscard]] const std::filesystem::path& path() const noexcept;
+  /// Every file that was read, an index included. None for a checkpoint in memory.
+  [[nodiscard]] std::span<const std::filesystem::path> files() const noexcept;
   /// All that are stored, in natural order of their names.
   [[nodiscard]] std::span<const TensorInfo> tensors() const noexcept;
   /// Null if there is no such tensor. Also finds a tied weight that the file stores under another
@@ -95,7 +99,8 @@ class HOIST_API Checkpoint {
   [[nodiscard]] const TensorInfo& original_of(const TensorInfo& tensor) const;
   [[nodiscard]] TensorRole role_of(const TensorInfo& tensor) const;
   /// Null for a plain tensor, fp8 without a scale included. Throws ErrorCode::bad_file for one
-  /// that is quantized but lacks its marker, and so must not be used as it is stored.
+  /// that must not be used as it is stored, yet cannot be decoded: it lacks its marker or a scale,
+  /// or its parts do not fit its layout.
   [[nodiscard]] const Quantization* quantization_of(const TensorInfo& tensor) const;
 
   /// Fills `into` with stored bytes of a tensor, starting `offset` bytes into it. Throws

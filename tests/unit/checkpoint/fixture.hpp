@@ -41,12 +41,6 @@ inline testing::AssertionResult open_fails(const std::filesystem::path& path, Er
   return throws([&] { Checkpoint::open(path); }, code, phrases);
 }
 
-/// A U8 tensor that holds a text.
-inline StoredTensor text_tensor(std::string name, std::string_view text) {
-  const auto bytes = std::as_bytes(std::span(text));
-  return {std::move(name), "U8", {text.size()}, {bytes.begin(), bytes.end()}};
-}
-
 /// "NAME=BYTES;" for each tensor.
 inline std::string listing(const Checkpoint& checkpoint) {
   std::string text;

@@ -185,10 +185,10 @@ TEST_F(Safetensors, AnotherKindOfFileIsCalledWhatItIs) {
                       "is a Git LFS pointer, not the file it stands for; run \"git lfs pull\""));
   EXPECT_TRUE(refuses("PK\x03\x04\0\0\x08\x08\0\0archive/data.pkl"s, "never runs a pickle"));
   EXPECT_TRUE(refuses("\x80\x02\x8a\x0al\xfc\x9c\x46\xf9", "is a Python pickle"));
-  EXPECT_TRUE(refuses("GGUF\x03\0\0\0{\0\0\0\0\0\0\0"s, "is a GGUF file"));
+  EXPECT_TRUE(refuses("tjgg\x03\0\0\0\0}\0\0\0\x10\0\0"s, "a GGML format that came before GGUF"));
   EXPECT_TRUE(refuses(std::string(5000, '\0'), "nothing but zeros"));
   EXPECT_TRUE(refuses(R"({"error":"Invalid username"})", "is JSON without a \"weight_map\""));
-  EXPECT_TRUE(refuses("```json\n{}", "is neither a safetensors file nor a shard index"));
+  EXPECT_TRUE(refuses("```json\n{}", "is not a safetensors file, a GGUF file or a shard index"));
   EXPECT_TRUE(refuses("Entry not found", "it begins \"Entry not found\""));
 }
 

@@ -151,9 +151,39 @@ TEST_F(ModelFolder, AShardWithoutItsIndexIsNotTakenForTheModel) {
 }
 
 TEST_F(ModelFolder, WithoutACheckpointItSaysWhatIsThere) {
-  EXPECT_TRUE(open_fails(folder, ErrorCode::not_found, {folder.string(), "no *.safetensors"}));
+  EXPECT_TRUE(open_fails(folder, ErrorCode::not_found, {folder.string(), "holds no safetensors"}));
   write_file(folder / "pytorch_model.bin", "PK");
   EXPECT_TRUE(open_fails(folder, ErrorCode::not_found, {"only \"pytorch_model.bin\""}));
+}
+
+TEST_F(ModelFolder, DiffusersOwnNameComesBeforeItsVariants) {
+  add("diffusion_pytorch_model.fp16.safetensors");
+  add("diffusion_pytorch_model.safetensors");
+  EXPECT_EQ(Checkpoint::open(folder).path().filename(), "diffusion_pytorch_model.safetensors");
+}
+
+TEST_F(ModelFolder, APipelineListsItsComponents) {
+  fs::create_directory(folder / "vae");
+  fs::create_directory(folder / "unet");
+  EXPECT_TRUE(open_fails(folder, ErrorCode::not_found, {R"(its folders ("unet", "vae"))"}));
+}
+
+TEST_F(ModelFolder, InAHubCacheTheCurrentSnapshotIsOpened) {
+  const auto add_snapshot = [&](const std::string& commit) {
+    fs::create_directories(folder / "snapshots" / commit);
+    add("blobs/" + commit);
+    fs::create_symlink("../../blobs/" + commit, folder / "snapshots" / commit / model.filename());
+  };
+  fs::create_directory(folder / "blobs");
+  fs::create_directory(folder / "refs");
+  add_snapshot("a1");
+  EXPECT_EQ(listing(Checkpoint::open(folder)), "w=blobs/a1;");
+  add_snapshot("b2");
+  EXPECT_TRUE(open_fails(folder, ErrorCode::bad_file, {R"(several snapshots ("a1", "b2"))"}));
+  write_file(folder / "refs" / "main", "b2\r\n");
+  EXPECT_EQ(listing(Checkpoint::open(folder)), "w=blobs/b2;");
+  write_file(folder / "refs" / "main", "../snapshots/a1");
+  EXPECT_TRUE(open_fails(folder, ErrorCode::not_found, {"which is not there"}));
 }
 
 }  // namespace
