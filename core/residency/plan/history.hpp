@@ -29,7 +29,8 @@ class History {
   ~History();
 
   /// The application leased `group`. Returns the step that it took. Allocates only when the order
-  /// is in doubt.
+  /// is in doubt. Unsure steps in a row may be taken in any order, so the result may lie behind
+  /// the one before; `next()` never falls.
   Position note(std::size_t group);
   /// The kernels of a lease, for which `note` returned `position`, took this long, stalls left out.
   /// Reports may come late, and for some passes only, but in the order of their leases.

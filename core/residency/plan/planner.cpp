@@ -2,133 +2,146 @@
 
 #include <algorithm>
 #include <functional>
-#include <limits>
-#include <numeric>
-#include <set>
+#include <optional>
 #include <utility>
+
+#include "base/fail.hpp"
+#include "hoist/units.hpp"
+#include "residency/plan/search.hpp"
+#include "residency/plan/spreader.hpp"
 
 namespace hoist::residency {
 namespace {
 
-/// How many of the largest sizes are tried as the limit above which all groups are resident.
-constexpr std::size_t size_limits = 4;
+/// A pass that is no more than this much slower than another is as good.
+constexpr double as_good = 1.02;
 
-class Planner {
- public:
-  Planner(const Pass& pass, std::uint64_t budget, std::uint64_t largest_ring)
-      : pass_(pass),
-        slower_(pass),
-        budget_(budget),
-        largest_ring_(largest_ring),
-        uses_(pass.groups.size()) {
-    for (const Pass::Step& step : pass.steps) {
-      if (uses_[step.group]++ == 0) by_first_use_.push_back(step.group);
-    }
-    for (const Pass::Group& group : pass.groups) sizes_.insert(group.bytes);
-    for (Pass::Group& group : slower_.groups) group.load_seconds *= 2;
-    best_.seconds = std::numeric_limits<double>::infinity();
+PassPlan plan_of(const Pass& pass, Residency resident, std::uint64_t ring_bytes) {
+  const std::uint64_t longest = longest_stretch(pass, resident);
+  const double seconds = simulate(pass, resident, ring_bytes);
+  return {std::move(resident), ring_bytes, longest > ring_bytes ? longest : 0, seconds};
+}
+
+/// For the ring of the request.
+PassPlan fastest_choice(const Pass& pass, const Spreader& spreader,
+                        const Spreader::Request& request) {
+  std::optional<PassPlan> fastest;
+  for (const Tactic& tactic : spreader.tactics()) {
+    PassPlan plan = plan_of(pass, spreader.choose(request, tactic), request.ring_bytes);
+    if (!fastest || plan.seconds < fastest->seconds) fastest = std::move(plan);
   }
+  return *std::move(fastest);
+}
 
-  PassPlan plan() {
-    // One large group makes the ring large, so it may pay to keep the largest ones resident.
-    auto limit = sizes_.lower_bound(largest_ring_);
-    for (std::size_t tried = 0; limit != sizes_.end() && tried < size_limits; ++limit, ++tried) {
-      const std::uint64_t slot = (*limit + pass_.alignment - 1) / pass_.alignment * pass_.alignment;
-      for (const double slots : {0.0, 0.5, 1.0, 1.5, 2.0, 3.0, 5.0}) {
-        const auto ring = *limit + static_cast<std::uint64_t>(slots * static_cast<double>(slot));
-        consider(*limit, std::min(ring, largest_ring_), false);
-        if (by_first_use_.size() < pass_.steps.size()) {
-          consider(*limit, std::min(ring, largest_ring_), true);
-        }
-      }
-    }
-    if (best_.resident.empty()) load_on_use();
-    return std::move(best_);
+/// `resident` grown or shrunk to fit beside the ring and the spare room of `frame`.
+std::optional<PassPlan> refit(const Pass& pass, const PlanLimits& limits, const Spreader& spreader,
+                              Residency resident, const PassPlan& frame) {
+  const std::uint64_t taken = frame.ring_bytes + frame.spare_bytes;
+  if (taken > limits.budget || frame.ring_bytes > limits.largest_ring) return std::nullopt;
+  const std::uint64_t staying = total_of(least_resident(pass, UINT64_MAX, false));
+  const std::uint64_t room =
+      std::min(limits.budget - taken, std::max(limits.most_resident, staying));
+
+  const bool may_cut = has_cuts(pass, resident) || has_cuts(pass, frame.resident);
+  const Residency least =
+      least_resident(pass, std::max(frame.ring_bytes, frame.spare_bytes), may_cut);
+  if (total_of(least) > room) return std::nullopt;
+  std::ranges::transform(resident, least, resident.begin(), std::ranges::max);
+  if (total_of(resident) >= room) {
+    return fastest_choice(pass, spreader, {least, resident, room, frame.ring_bytes, may_cut});
   }
+  return fastest_choice(pass, spreader,
+                        {resident, all_resident(pass), room, frame.ring_bytes, may_cut});
+}
 
- private:
-  /// Tries a ring of at least `ring` bytes, with all groups over `limit` resident.
-  void consider(std::uint64_t limit, std::uint64_t ring, bool keep_repeated) {
-    std::vector<std::uint64_t> resident(pass_.groups.size());
-    std::uint64_t taken = ring;
-    for (std::size_t group = 0; group < resident.size(); ++group) {
-      const std::uint64_t size = bytes(group);
-      resident[group] = size > limit || (keep_repeated && uses_[group] > 1) ? size : 0;
-      if (resident[group]) taken += size;
-    }
-    if (taken > budget_) return;
-
-    const std::uint64_t left = spread(resident, budget_ - taken);
-    ring = std::min(ring + left, largest_ring_);
-    const double seconds = simulate(pass_, resident, ring);
-    // Among plans as fast as each other, take the one that suffers least if the link is slower.
-    constexpr double tie = 1e-4;
-    if (seconds < best_.seconds * (1 - tie) ||
-        (seconds <= best_.seconds * (1 + tie) &&
-         simulate(slower_, resident, ring) < simulate(slower_, best_.resident, best_.ring_bytes))) {
-      best_ = {std::move(resident), ring, 0, seconds};
-    }
+/// The least that `shed` may leave, if no stretch is to grow beyond `limit`.
+Residency least_after_shedding(const Pass& pass, const PassPlan& current, std::uint64_t limit,
+                               const std::vector<bool>& held) {
+  Residency least = least_resident(pass, limit, true);
+  for (std::size_t group = 0; group < least.size(); ++group) {
+    const bool is_held = !held.empty() && held[group];
+    if (is_held || least[group] > current.resident[group]) least[group] = current.resident[group];
   }
-
-  /// For groups that no allocation can hold: no ring, and room left free for the largest.
-  void load_on_use() {
-    best_.resident.resize(pass_.groups.size());
-    spread(best_.resident, budget_ - *sizes_.begin());
-    best_.seconds = simulate(pass_, best_.resident, 0);
-  }
-
-  /// Makes up to `room` more bytes resident, evenly along the pass, and returns what is left.
-  std::uint64_t spread(std::vector<std::uint64_t>& resident, std::uint64_t room) const {
-    double open_bytes = 0;
-    double all_bytes = 0;
-    for (const std::size_t group : by_first_use_) {
-      all_bytes += static_cast<double>(bytes(group));
-      if (!resident[group]) open_bytes += static_cast<double>(bytes(group));
-    }
-    const auto keep = [&](std::size_t group) {
-      if (resident[group] || bytes(group) > room) return;
-      resident[group] = bytes(group);
-      room -= bytes(group);
-    };
-
-    // As in drawing a line on a grid: stream a group whenever streaming has fallen behind its
-    // share.
-    const double share = std::max(open_bytes - static_cast<double>(room), 0.0) / all_bytes;
-    double debt = 0;
-    for (const std::size_t group : by_first_use_) {
-      const auto size = static_cast<double>(bytes(group));
-      debt += share * size;
-      if (debt < size / 2) keep(group);
-      if (!resident[group]) debt -= size;
-    }
-    for (const std::size_t group : by_first_use_) keep(group);
-    return room;
-  }
-
-  [[nodiscard]] std::uint64_t bytes(std::size_t group) const { return pass_.groups[group].bytes; }
-
-  const Pass& pass_;
-  Pass slower_;  // the same on half the link
-  std::uint64_t budget_;
-  std::uint64_t largest_ring_;
-  std::vector<unsigned> uses_;
-  std::vector<std::size_t> by_first_use_;
-  std::set<std::uint64_t, std::greater<>> sizes_;
-  PassPlan best_;
-};
+  return least;
+}
 
 }  // namespace
 
-PassPlan plan_pass(const Pass& pass, const PlanLimits& limits, const PassPlan*) {
-  const std::uint64_t total =
-      std::transform_reduce(pass.groups.begin(), pass.groups.end(), std::uint64_t{0}, std::plus{},
-                            [](const Pass::Group& group) { return group.bytes; });
-  if (total > limits.budget) return Planner(pass, limits.budget, limits.largest_ring).plan();
+std::uint64_t least_budget(const Pass& pass) {
+  const Residency staying = least_resident(pass, UINT64_MAX, false);
+  return total_of(staying) + longest_stretch(pass, staying);
+}
 
-  PassPlan whole;
-  for (const Pass::Group& group : pass.groups) whole.resident.push_back(group.bytes);
-  whole.seconds = simulate(pass, whole.resident, 0);
-  return whole;
+PassPlan plan_pass(const Pass& pass, const PlanLimits& limits, const PassPlan* current) {
+  if (const std::uint64_t least = least_budget(pass); limits.budget < least) {
+    fail(ErrorCode::budget_too_small, "the model needs a budget of {} ({} bytes), but has {}",
+         format_size(least), least, format_size(limits.budget));
+  }
+  Residency whole = all_resident(pass);
+  if (total_of(whole) <= std::min(limits.budget, limits.most_resident) ||
+      whole == least_resident(pass, UINT64_MAX, false)) {
+    return {std::move(whole), 0, 0, compute_seconds(pass)};
+  }
+
+  const Spreader spreader(pass);
+  PassPlan best = search_plans(pass, limits, spreader);
+  if (current == nullptr) return best;
+  // Failing the same ring, it still saves loads to keep the same groups.
+  for (const PassPlan* frame : {current, &std::as_const(best)}) {
+    if (frame == &best && std::ranges::equal(best.resident, current->resident, std::less_equal{})) {
+      break;
+    }
+    auto kept = refit(pass, limits, spreader, current->resident, *frame);
+    if (kept && kept->seconds <= as_good * best.seconds) return *std::move(kept);
+  }
+  return best;
+}
+
+PassPlan shed(const Pass& pass, const PassPlan& current, std::uint64_t bytes,
+              const std::vector<bool>& held) {
+  const std::uint64_t room = current.resident_bytes() - std::min(current.resident_bytes(), bytes);
+  // A stretch that the ring cannot hold is not prefetched, so those come last.
+  Residency least = least_after_shedding(pass, current, current.ring_bytes, held);
+  if (total_of(least) > room) least = least_after_shedding(pass, current, UINT64_MAX, held);
+  if (total_of(least) >= room) return plan_of(pass, std::move(least), current.ring_bytes);
+
+  const Spreader spreader(pass);
+  const auto choose = [&](const Residency& bound) {
+    return fastest_choice(pass, spreader,
+                          {bound, current.resident, room, current.ring_bytes, true});
+  };
+  PassPlan plan = choose(least);
+  // If that was too much, leave the largest groups alone.
+  for (int attempt = 0; attempt < 8 && room - plan.resident_bytes() > bytes / 32; ++attempt) {
+    std::uint64_t largest = 0;
+    for (std::size_t group = 0; group < least.size(); ++group) {
+      largest = std::max(largest, current.resident[group] - least[group]);
+    }
+    for (std::size_t group = 0; group < least.size(); ++group) {
+      if (current.resident[group] - least[group] >= largest - largest / 8) {
+        least[group] = current.resident[group];
+      }
+    }
+    if (total_of(least) > room) break;
+    PassPlan closer = choose(least);
+    if (closer.resident_bytes() > plan.resident_bytes()) plan = std::move(closer);
+  }
+  return plan;
+}
+
+std::uint64_t budget_for_free_streaming(const Pass& pass, std::uint64_t largest_ring) {
+  const double free_seconds = as_good * compute_seconds(pass);
+  const auto is_free = [&](std::uint64_t budget) {
+    return plan_pass(pass, {budget, largest_ring}).seconds <= free_seconds;
+  };
+  std::uint64_t too_small = least_budget(pass);
+  if (is_free(too_small)) return too_small;
+  std::uint64_t enough = total_of(all_resident(pass));
+  while (enough - too_small > enough / 256 + 1) {
+    const std::uint64_t budget = too_small + (enough - too_small) / 2;
+    (is_free(budget) ? enough : too_small) = budget;
+  }
+  return enough;
 }
 
 }  // namespace hoist::residency

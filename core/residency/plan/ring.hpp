@@ -1,10 +1,12 @@
 #pragma once
 
+#include <algorithm>
+#include <bit>
+#include <cstddef>
 #include <cstdint>
-#include <iterator>
-#include <map>
 #include <optional>
 #include <utility>
+#include <vector>
 
 namespace hoist::residency {
 
@@ -16,10 +18,14 @@ class Ring {
  public:
   Ring(std::uint64_t bytes, std::uint64_t alignment) : bytes_(bytes), alignment_(alignment) {}
 
-  /// Where `bytes` go next: after the last placement, or else at the start.
+  /// Where `bytes` go next: after the last placement, or else at the start. A ring that can hold
+  /// two of the largest so far always keeps room for one beside the newest, as two buffers would.
   [[nodiscard]] std::optional<std::uint64_t> next(std::uint64_t bytes) const {
     if (bytes > bytes_) return std::nullopt;
-    return head_ + bytes <= bytes_ ? head_ : 0;
+    if (head_ + bytes > bytes_) return 0;
+    const std::uint64_t largest = std::max(largest_, bytes);
+    const bool leaves_no_room = head_ < largest && aligned(head_ + bytes) + largest > bytes_;
+    return leaves_no_room && aligned(largest) + largest <= bytes_ ? aligned(largest) : head_;
   }
 
   /// The first place from the head on, going round, where no tenant `stays`.
@@ -45,45 +51,54 @@ class Ring {
 
   void place(std::uint64_t offset, std::uint64_t bytes, Tenant tenant) {
     const std::uint64_t end = offset + bytes;
-    split_at(offset);
-    split_at(end);
-    extents_.erase(extents_.lower_bound(offset), extents_.lower_bound(end));
-    extents_.emplace(offset, Extent{end, std::move(tenant)});
+    auto first = extents_.begin() + static_cast<std::ptrdiff_t>(first_after(offset));
+    if (first != extents_.end() && first->begin < offset) {
+      first = extents_.insert(first, Extent{first->begin, offset, first->tenant}) + 1;
+    }
+    auto last = first;
+    while (last != extents_.end() && last->end <= end) ++last;
+    if (last != extents_.end()) last->begin = std::max(last->begin, end);
+    if (first == last) {
+      extents_.insert(first, Extent{offset, end, std::move(tenant)});
+    } else {
+      *first = Extent{offset, end, std::move(tenant)};
+      extents_.erase(first + 1, last);
+    }
     head_ = aligned(end);
+    largest_ = std::max(largest_, bytes);
   }
 
  private:
   struct Extent {
+    std::uint64_t begin;
     std::uint64_t end;
     Tenant tenant;
   };
 
   [[nodiscard]] std::uint64_t aligned(std::uint64_t offset) const noexcept {
+    if (std::has_single_bit(alignment_)) return (offset + alignment_ - 1) & ~(alignment_ - 1);
     return (offset + alignment_ - 1) / alignment_ * alignment_;
+  }
+
+  /// The index of the first extent that ends after `offset`.
+  [[nodiscard]] std::size_t first_after(std::uint64_t offset) const noexcept {
+    return static_cast<std::size_t>(std::ranges::upper_bound(extents_, offset, {}, &Extent::end) -
+                                    extents_.begin());
   }
 
   template <class Visitor>
   void visit(std::uint64_t offset, std::uint64_t bytes, Visitor visitor) const {
-    auto entry = extents_.upper_bound(offset);
-    if (entry != extents_.begin() && std::prev(entry)->second.end > offset) --entry;
-    for (; entry != extents_.end() && entry->first < offset + bytes; ++entry) {
-      visitor(entry->second);
+    for (std::size_t i = first_after(offset);
+         i < extents_.size() && extents_[i].begin < offset + bytes; ++i) {
+      visitor(extents_[i]);
     }
-  }
-
-  void split_at(std::uint64_t offset) {
-    const auto after = extents_.lower_bound(offset);
-    if (after == extents_.begin()) return;
-    Extent& before = std::prev(after)->second;
-    if (before.end <= offset) return;
-    extents_.emplace_hint(after, offset, before);
-    before.end = offset;
   }
 
   std::uint64_t bytes_;
   std::uint64_t alignment_;
   std::uint64_t head_ = 0;
-  std::map<std::uint64_t, Extent> extents_;  // by where they begin
+  std::uint64_t largest_ = 0;
+  std::vector<Extent> extents_;  // disjoint and rising; a ring has few tenants
 };
 
 }  // namespace hoist::residency
