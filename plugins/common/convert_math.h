@@ -17,6 +17,17 @@
 #define HOIST_GLOBAL
 #endif
 
+/* For the headers that build on this one. */
+#if defined(__OPENCL_C_VERSION__)
+#define HOIST_AS_FLOAT(bits) as_float(bits)
+#define HOIST_AS_BITS(value) as_uint(value)
+#define HOIST_FMA fma
+#else
+#define HOIST_AS_FLOAT(bits) __builtin_bit_cast(float, bits)
+#define HOIST_AS_BITS(value) __builtin_bit_cast(hoist_u32, value)
+#define HOIST_FMA __builtin_fmaf
+#endif
+
 /* NOLINTBEGIN(modernize-use-using,performance-enum-size): this is C. */
 typedef unsigned int hoist_u32;
 typedef unsigned long hoist_u64; /* 64 bits in OpenCL C, and wherever Hoist runs */
@@ -142,25 +153,20 @@ HOIST_MATH hoist_u32 hoist_element_bytes(hoist_u32 dtype) {
   return dtype == HOIST_MATH_F16 || dtype == HOIST_MATH_BF16 ? 2 : 1;
 }
 
-/* Converts one element of an array. A kernel is a loop around this. */
-HOIST_MATH void hoist_convert_element(HOIST_GLOBAL void* to, const HOIST_GLOBAL void* from,
-                                      hoist_u64 index, hoist_u32 to_dtype, hoist_u32 from_dtype,
-                                      hoist_u32 scale) {
-  hoist_u32 bits = 0;
-  if (from_dtype == HOIST_MATH_F32) {
-    bits = ((const HOIST_GLOBAL hoist_u32*)from)[index];
-  } else if (from_dtype <= HOIST_MATH_BF16) {
-    bits = ((const HOIST_GLOBAL unsigned short*)from)[index];
+HOIST_MATH hoist_u32 hoist_load(const HOIST_GLOBAL void* array, hoist_u64 index, hoist_u32 dtype) {
+  if (dtype == HOIST_MATH_F32) return ((const HOIST_GLOBAL hoist_u32*)array)[index];
+  if (dtype <= HOIST_MATH_BF16) return ((const HOIST_GLOBAL unsigned short*)array)[index];
+  return ((const HOIST_GLOBAL unsigned char*)array)[index];
+}
+
+HOIST_MATH void hoist_store(HOIST_GLOBAL void* array, hoist_u64 index, hoist_u32 dtype,
+                            hoist_u32 bits) {
+  if (dtype == HOIST_MATH_F32) {
+    ((HOIST_GLOBAL hoist_u32*)array)[index] = bits;
+  } else if (dtype <= HOIST_MATH_BF16) {
+    ((HOIST_GLOBAL unsigned short*)array)[index] = (unsigned short)bits;
   } else {
-    bits = ((const HOIST_GLOBAL unsigned char*)from)[index];
-  }
-  bits = hoist_convert_bits(bits, to_dtype, from_dtype, scale);
-  if (to_dtype == HOIST_MATH_F32) {
-    ((HOIST_GLOBAL hoist_u32*)to)[index] = bits;
-  } else if (to_dtype <= HOIST_MATH_BF16) {
-    ((HOIST_GLOBAL unsigned short*)to)[index] = (unsigned short)bits;
-  } else {
-    ((HOIST_GLOBAL unsigned char*)to)[index] = (unsigned char)bits;
+    ((HOIST_GLOBAL unsigned char*)array)[index] = (unsigned char)bits;
   }
 }
 

@@ -26,6 +26,7 @@ struct Packing {
   std::uint32_t block_bytes;
 };
 
+/// decode_math.h numbers them in this order.
 inline constexpr std::array<Packing, 15> packings{{
     {"float8_e4m3fn", Scaling::outer, 1, 1},
     {"float8_e5m2", Scaling::outer, 1, 1},

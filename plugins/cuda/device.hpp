@@ -60,6 +60,8 @@ class Context final : public cudalike::Context {
   void destroy_stream(void* stream) noexcept override;
   void copy(void* stream, Direction direction, void* to, const void* from,
             std::uint64_t bytes) override;
+  void copy_rectangle(void* stream, Direction direction, void* to, const void* from,
+                      hoist_rows rows) override;
   void copy_from_peer(void* stream, void* to, cudalike::Context& source, const void* from,
                       std::uint64_t bytes) override;
   void* create_event(bool timed) override;

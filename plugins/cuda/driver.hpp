@@ -68,6 +68,7 @@ struct Api {
   Symbol<PFN_cuMemcpyHtoDAsync_v3020> copy_to_device{library, "cuMemcpyHtoDAsync_v2"};
   Symbol<PFN_cuMemcpyDtoHAsync_v3020> copy_to_host{library, "cuMemcpyDtoHAsync_v2"};
   Symbol<PFN_cuMemcpyDtoDAsync_v3020> copy_on_device{library, "cuMemcpyDtoDAsync_v2"};
+  Symbol<PFN_cuMemcpy2DAsync_v3020> copy_rectangle{library, "cuMemcpy2DAsync_v2"};
   Symbol<PFN_cuMemcpyPeerAsync_v4000> copy_from_peer{library, "cuMemcpyPeerAsync"};
   Symbol<PFN_cuEventCreate_v2000> event_create{library, "cuEventCreate"};
   Symbol<PFN_cuEventDestroy_v4000> event_destroy{library, "cuEventDestroy_v2"};

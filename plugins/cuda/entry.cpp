@@ -5,7 +5,7 @@ namespace hoist::cuda {
 namespace {
 
 struct Backend final : cudalike::Backend {
-  explicit Backend(const plugin::Host& host) : cudalike::Backend(start(host)) {}
+  explicit Backend(const plugin::Host& host) : cudalike::Backend(host, start(host)) {}
 
   static std::shared_ptr<cudalike::Driver> start(const plugin::Host& host) {
     const auto library = open_library(host, "NVIDIA driver", {"libcuda.so.1"});

@@ -49,6 +49,24 @@ void Context::copy(void* stream, Direction direction, void* to, const void* from
   }
 }
 
+// Within the device, the driver may refuse a pitch that cuMemAllocPitch would not have chosen.
+void Context::copy_rectangle(void* stream, Direction direction, void* to, const void* from,
+                             hoist_rows rows) {
+  CUDA_MEMCPY2D copy{};  // of each side's two addresses, the driver reads the one of its type
+  copy.srcMemoryType =
+      direction == Direction::to_device ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
+  copy.srcHost = from;
+  copy.srcDevice = device_pointer(from);
+  copy.srcPitch = rows.from_pitch;
+  copy.dstMemoryType = direction == Direction::to_host ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
+  copy.dstHost = to;
+  copy.dstDevice = device_pointer(to);
+  copy.dstPitch = rows.to_pitch;
+  copy.WidthInBytes = rows.bytes;
+  copy.Height = rows.count;
+  call(api_.copy_rectangle, &copy, as_stream(stream));
+}
+
 void Context::copy_from_peer(void* stream, void* to, cudalike::Context& source, const void* from,
                              std::uint64_t bytes) {
   call(api_.copy_from_peer, device_pointer(to), handle_, device_pointer(from),

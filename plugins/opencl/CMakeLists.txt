@@ -10,6 +10,6 @@ target_compile_definitions(opencl_headers INTERFACE CL_TARGET_OPENCL_VERSION=120
 
 hoist_sources(sources .)
 hoist_add_plugin(opencl ${sources})
-target_link_libraries(hoist-opencl PRIVATE hoist_plugin_common opencl_headers)
-hoist_embed(hoist-opencl convert_source ../common/convert_math.h convert.cl)
+target_link_libraries(hoist-opencl PRIVATE hoist_accelerator opencl_headers)
+hoist_embed(hoist-opencl own_source ${HOIST_OWN_KERNELS})
 add_dependencies(plugins hoist-opencl)

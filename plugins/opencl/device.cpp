@@ -3,9 +3,14 @@
 #include <CL/cl_ext.h>
 
 #include <algorithm>
+#include <string_view>
 #include <utility>
 
 #include "opencl/stream.hpp"
+
+namespace hoist::embedded {
+extern const std::string_view own_source;
+}
 
 namespace hoist::opencl {
 namespace {
@@ -18,9 +23,20 @@ struct Timestamp final : plugin::Timestamp {
 
 }  // namespace
 
+Device::Device(const plugin::Host& host, const Api& api, const Card& card)
+    : common::Device(host, card.info),
+      context_(api, card),
+      own_module_([this] { return std::make_unique<Module>(context_, embedded::own_source); }) {}
+
 bool Device::offers(std::uint32_t group) const noexcept {
-  const bool compiles = group == HOIST_GROUP_KERNELS || group == HOIST_GROUP_CONVERT;
-  return !compiles || context_.card.has_compiler;
+  const Card& card = context_.card;
+  switch (group) {
+    case HOIST_GROUP_KERNELS:
+    case HOIST_GROUP_CONVERT:
+    case HOIST_GROUP_DECODE: return card.has_compiler;
+    case HOIST_GROUP_LOW_RANK: return card.has_compiler && card.has_exact_floats;
+    default: return true;
+  }
 }
 
 std::uint64_t Device::free_bytes() {
@@ -83,12 +99,6 @@ std::unique_ptr<plugin::Module> Device::load_module(std::uint32_t format,
   }
   return std::make_unique<Module>(
       context_, std::string_view(reinterpret_cast<const char*>(image.data()), image.size()));
-}
-
-void Device::prepare_conversion(hoist_dtype to, hoist_dtype from) { converter_.prepare(to, from); }
-
-void Device::convert(plugin::Stream& stream, const hoist_conversion& conversion) {
-  converter_.run(stream, conversion);
 }
 
 }  // namespace hoist::opencl

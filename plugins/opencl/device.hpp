@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "hoist/plugin/backend.hpp"
+#include "common/device.hpp"
 #include "hoist/plugin/groups.hpp"
 #include "opencl/context.hpp"
 #include "opencl/kernels.hpp"
@@ -12,14 +12,12 @@ namespace hoist::opencl {
 
 /// OpenCL 1.2 has no cache to empty, no promise to pin the caller's memory, no pointer that host
 /// and device share, and no copy between contexts.
-class Device final : public plugin::Device,
+class Device final : public common::Device,
                      public plugin::Pinning,
                      public plugin::Import,
-                     public plugin::Timing,
-                     public plugin::Kernels,
-                     public plugin::Convert {
+                     public plugin::Kernels {
  public:
-  Device(const Api& api, const Card& card) : context_(api, card) {}
+  Device(const plugin::Host& host, const Api& api, const Card& card);
 
   [[nodiscard]] bool offers(std::uint32_t group) const noexcept override;
 
@@ -37,13 +35,13 @@ class Device final : public plugin::Device,
 
   std::unique_ptr<plugin::Module> load_module(std::uint32_t format,
                                               std::span<const std::byte> image) override;
-  void prepare_conversion(hoist_dtype to, hoist_dtype from) override;
-  void convert(plugin::Stream& stream, const hoist_conversion& conversion) override;
 
  private:
+  common::OwnModule& own_module() noexcept override { return own_module_; }
+
   Context context_;
   Allocator allocator_{context_};
-  Converter converter_{context_};
+  common::OwnModule own_module_;
 };
 
 }  // namespace hoist::opencl

@@ -147,10 +147,13 @@ std::uint32_t flags_of(const Facts& facts) {
 Card describe(const Api& api, cl_platform_id platform, cl_device_id device) {
   const Facts facts(api, device);
   check_fit(facts);
+  constexpr cl_device_fp_config exact = CL_FP_DENORM | CL_FP_INF_NAN | CL_FP_ROUND_TO_NEAREST;
+  const auto floats = facts.get<cl_device_fp_config>(CL_DEVICE_SINGLE_FP_CONFIG);
   Card card{.platform = platform,
             .handle = device,
             .local_bytes = facts.get<cl_ulong>(CL_DEVICE_LOCAL_MEM_SIZE),
             .has_compiler = facts.flag(CL_DEVICE_COMPILER_AVAILABLE),
+            .has_exact_floats = (floats & exact) == exact,
             .reports_free_memory = facts.is_amd_gpu()};
   hoist_device_info& info = card.info;
   identify(facts, info);

@@ -16,6 +16,7 @@ struct Card {
   hoist_device_info info{};
   cl_ulong local_bytes = 0;
   bool has_compiler = false;
+  bool has_exact_floats = false;  ///< f32 keeps subnormals, infinities and NaN
   bool reports_free_memory = false;
 };
 

@@ -108,6 +108,9 @@ struct Api {
   HOIST_CL(enqueue_write, clEnqueueWriteBuffer);
   HOIST_CL(enqueue_read, clEnqueueReadBuffer);
   HOIST_CL(enqueue_copy, clEnqueueCopyBuffer);
+  HOIST_CL(enqueue_write_rows, clEnqueueWriteBufferRect);
+  HOIST_CL(enqueue_read_rows, clEnqueueReadBufferRect);
+  HOIST_CL(enqueue_copy_rows, clEnqueueCopyBufferRect);
   HOIST_CL(enqueue_map, clEnqueueMapBuffer);
   HOIST_CL(enqueue_unmap, clEnqueueUnmapMemObject);
   HOIST_CL(enqueue_kernel, clEnqueueNDRangeKernel);

@@ -18,7 +18,7 @@ plugin::Library open_loader(const plugin::Host& host) {
 class Backend final : public plugin::Backend {
  public:
   explicit Backend(const plugin::Host& host)
-      : api_{open_loader(host)}, cards_(find_cards(api_, host)) {}
+      : host_(host), api_{open_loader(host)}, cards_(find_cards(api_, host)) {}
 
   [[nodiscard]] std::uint32_t device_count() const noexcept override {
     return static_cast<std::uint32_t>(cards_.size());
@@ -27,10 +27,11 @@ class Backend final : public plugin::Backend {
     info = cards_[index].info;
   }
   std::unique_ptr<plugin::Device> open(std::uint32_t index) override {
-    return std::make_unique<Device>(api_, cards_[index]);
+    return std::make_unique<Device>(host_, api_, cards_[index]);
   }
 
  private:
+  const plugin::Host host_;
   const Api api_;
   const std::vector<Card> cards_;
 };

@@ -1,15 +1,9 @@
 #include "opencl/kernels.hpp"
 
-#include <algorithm>
 #include <array>
-#include <bit>
 
 #include "opencl/memory.hpp"
 #include "opencl/stream.hpp"
-
-namespace hoist::embedded {
-extern const std::string_view convert_source;
-}
 
 namespace hoist::opencl {
 namespace {
@@ -53,13 +47,6 @@ cl_kernel_arg_address_qualifier space_given(const hoist_launch& launch, std::siz
   return launch.arguments[index].place.memory != nullptr ? CL_KERNEL_ARG_ADDRESS_GLOBAL
                                                          : CL_KERNEL_ARG_ADDRESS_PRIVATE;
 }
-
-template <class Value>
-hoist_argument by_value(const Value& value) {
-  return {{}, &value, sizeof value};
-}
-
-hoist_argument whole_buffer(hoist_place place) { return {{place.memory, 0}, nullptr, 0}; }
 
 }  // namespace
 
@@ -158,42 +145,6 @@ Module::Module(const Context& context, std::string_view source)
 Kernel& Module::find(const char* name) {
   const std::lock_guard lock(mutex_);
   return kernels_.try_emplace(name, context_, handle_.get(), name).first->second;
-}
-
-Kernel& Converter::prepare(hoist_dtype to, hoist_dtype from) {
-  if (to > HOIST_DTYPE_F8_E5M2 || from > HOIST_DTYPE_F8_E5M2) {
-    throw plugin::Error(HOIST_UNSUPPORTED, "the device converts only among f32, f16, bf16 and fp8");
-  }
-  const std::lock_guard lock(mutex_);
-  if (refusal_) throw plugin::Error(*refusal_);
-  try {
-    if (!module_) module_.emplace(context_, embedded::convert_source);
-    return module_->find("hoist_convert");
-  } catch (const plugin::Error& failure) {
-    if (failure.status() == HOIST_OUT_OF_MEMORY || failure.status() == HOIST_DEVICE_LOST) throw;
-    refusal_.emplace(HOIST_UNSUPPORTED,
-                     std::string("the conversion kernel does not build: ") + failure.what());
-    throw plugin::Error(*refusal_);
-  }
-}
-
-void Converter::run(plugin::Stream& stream, const hoist_conversion& conversion) {
-  Kernel& kernel = prepare(conversion.to_dtype, conversion.from_dtype);
-  // One size for every count, since some drivers compile again for each.
-  const auto size = static_cast<std::uint32_t>(std::min<std::size_t>(256, kernel.largest_group()));
-  const std::uint64_t groups = (conversion.count - 1) / size + 1;
-  if (groups > UINT32_MAX) refuse("too many elements for one conversion");
-  const auto scale = std::bit_cast<std::uint32_t>(conversion.scale);
-  const std::array arguments{whole_buffer(conversion.to),     by_value(conversion.to.offset),
-                             whole_buffer(conversion.from),   by_value(conversion.from.offset),
-                             by_value(conversion.count),      by_value(conversion.to_dtype),
-                             by_value(conversion.from_dtype), by_value(scale)};
-  kernel.launch(stream, {sizeof(hoist_launch),
-                         {static_cast<std::uint32_t>(groups), 1, 1},
-                         {size, 1, 1},
-                         0,
-                         arguments.size(),
-                         arguments.data()});
 }
 
 }  // namespace hoist::opencl

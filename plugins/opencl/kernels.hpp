@@ -1,4 +1,4 @@
-// Programs in OpenCL C: the application's, and the one that converts.
+// Programs in OpenCL C.
 #pragma once
 
 #include <cstddef>
@@ -9,17 +9,17 @@
 #include <string_view>
 #include <vector>
 
-#include "hoist/plugin/groups.hpp"
+#include "common/device.hpp"
 #include "opencl/context.hpp"
 
 namespace hoist::opencl {
 
 /// Dynamic shared memory goes to one more parameter, a `local` pointer after all the arguments.
-class Kernel final : public plugin::Kernel {
+class Kernel final : public common::Kernel {
  public:
   Kernel(const Context& context, cl_program program, const char* name);
 
-  [[nodiscard]] std::size_t largest_group() const noexcept { return largest_group_; }
+  [[nodiscard]] std::uint64_t largest_group() const noexcept override { return largest_group_; }
   void launch(plugin::Stream& stream, const hoist_launch& launch) override;
 
  private:
@@ -47,21 +47,6 @@ class Module final : public plugin::Module {
   Owned<cl_program> handle_;
   std::mutex mutex_;  // guards kernels_
   std::map<std::string, Kernel> kernels_;
-};
-
-/// Builds convert.cl at its first use.
-class Converter {
- public:
-  explicit Converter(const Context& context) : context_(context) {}
-
-  Kernel& prepare(hoist_dtype to, hoist_dtype from);
-  void run(plugin::Stream& stream, const hoist_conversion& conversion);
-
- private:
-  const Context& context_;
-  std::mutex mutex_;  // guards the rest
-  std::optional<Module> module_;
-  std::optional<plugin::Error> refusal_;  // a build that failed would fail again, as slowly
 };
 
 }  // namespace hoist::opencl

@@ -1,5 +1,7 @@
 #include "opencl/stream.hpp"
 
+#include <array>
+#include <cstddef>
 #include <utility>
 
 #include "opencl/memory.hpp"
@@ -32,6 +34,13 @@ Owned<cl_command_queue> accept_queue(const Context& context, hoist_native native
   api.queue_retain(queue);
   return api.queue_release.own(queue);
 }
+
+using Triple = std::array<std::size_t, 3>;
+
+// The specification takes an origin's x as a plain offset, which may be longer than a row.
+Triple origin_of(hoist_place place) { return {place.offset, 0, 0}; }
+Triple region_of(hoist_rows rows) { return {rows.bytes, rows.count, 1}; }
+constexpr Triple host_origin{};
 
 }  // namespace
 
@@ -73,6 +82,25 @@ void Stream::copy_to_host(void* to, hoist_place from, std::uint64_t bytes) {
 void Stream::copy_on_device(hoist_place to, hoist_place from, std::uint64_t bytes) {
   ready(*this).submit(context_.api.enqueue_copy, Memory::of(from).handle(), Memory::of(to).handle(),
                       from.offset, to.offset, bytes, 0, nullptr);
+}
+
+void Stream::rectangle_to_device(hoist_place to, const void* from, hoist_rows rows) {
+  ready(*this).submit(context_.api.enqueue_write_rows, Memory::of(to).handle(), CL_FALSE,
+                      origin_of(to).data(), host_origin.data(), region_of(rows).data(),
+                      rows.to_pitch, 0, rows.from_pitch, 0, from, 0, nullptr);
+}
+
+void Stream::rectangle_to_host(void* to, hoist_place from, hoist_rows rows) {
+  ready(*this).submit(context_.api.enqueue_read_rows, Memory::of(from).handle(), CL_FALSE,
+                      origin_of(from).data(), host_origin.data(), region_of(rows).data(),
+                      rows.from_pitch, 0, rows.to_pitch, 0, to, 0, nullptr);
+}
+
+// Within one buffer, drivers refuse unequal pitches.
+void Stream::rectangle_on_device(hoist_place to, hoist_place from, hoist_rows rows) {
+  ready(*this).submit(context_.api.enqueue_copy_rows, Memory::of(from).handle(),
+                      Memory::of(to).handle(), origin_of(from).data(), origin_of(to).data(),
+                      region_of(rows).data(), rows.from_pitch, 0, rows.to_pitch, 0, 0, nullptr);
 }
 
 std::unique_ptr<plugin::Event> Stream::create_event() { return std::make_unique<Event>(queue_); }

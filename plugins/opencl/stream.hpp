@@ -3,14 +3,14 @@
 #include <cstdint>
 #include <memory>
 
-#include "hoist/plugin/event_timeline.hpp"
+#include "common/device.hpp"
 #include "opencl/context.hpp"
 #include "opencl/queue.hpp"
 
 namespace hoist::opencl {
 
 /// An in-order command queue, whose ticks are markers.
-class Stream final : public plugin::EventTimeline {
+class Stream final : public common::Stream {
  public:
   explicit Stream(Context& context);
   /// Shares a queue of the application's.
@@ -25,6 +25,9 @@ class Stream final : public plugin::EventTimeline {
   void copy_to_device(hoist_place to, const void* from, std::uint64_t bytes) override;
   void copy_to_host(void* to, hoist_place from, std::uint64_t bytes) override;
   void copy_on_device(hoist_place to, hoist_place from, std::uint64_t bytes) override;
+  void rectangle_to_device(hoist_place to, const void* from, hoist_rows rows) override;
+  void rectangle_to_host(void* to, hoist_place from, hoist_rows rows) override;
+  void rectangle_on_device(hoist_place to, hoist_place from, hoist_rows rows) override;
 
  private:
   std::unique_ptr<plugin::Event> create_event() override;

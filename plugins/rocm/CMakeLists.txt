@@ -15,6 +15,4 @@ target_link_libraries(hoist-rocm PRIVATE hoist_cudalike hip_headers)
 add_dependencies(plugins hoist-rocm)
 
 # Code objects are made for one card each, so the plugin carries source and compiles it there.
-set(common ${CMAKE_CURRENT_SOURCE_DIR}/../common)
-hoist_embed(hoist-rocm builtin_source ${common}/convert_math.h
-            ${common}/cudalike/builtin_kernels.cu)
+hoist_embed(hoist-rocm builtin_source ${HOIST_OWN_KERNELS} ../common/cudalike/occupy.cu)

@@ -63,6 +63,7 @@ struct Api {
   Symbol<decltype(&hipStreamSynchronize)> stream_synchronize{library, "hipStreamSynchronize"};
   Symbol<decltype(&hipStreamWaitEvent)> stream_await{library, "hipStreamWaitEvent"};
   Symbol<decltype(&hipMemcpyAsync)> copy{library, "hipMemcpyAsync"};
+  Symbol<decltype(&hipMemcpy2DAsync)> copy_rectangle{library, "hipMemcpy2DAsync"};
   Symbol<decltype(&hipMemcpyPeerAsync)> copy_from_peer{library, "hipMemcpyPeerAsync"};
   Symbol<decltype(&hipEventCreateWithFlags)> event_create{library, "hipEventCreateWithFlags"};
   Symbol<decltype(&hipEventDestroy)> event_destroy{library, "hipEventDestroy"};

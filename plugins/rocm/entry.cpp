@@ -5,7 +5,7 @@ namespace hoist::rocm {
 namespace {
 
 struct Backend final : cudalike::Backend {
-  explicit Backend(const plugin::Host& host) : cudalike::Backend(start(host)) {}
+  explicit Backend(const plugin::Host& host) : cudalike::Backend(host, start(host)) {}
 
   static std::shared_ptr<cudalike::Driver> start(const plugin::Host& host) {
     // PyTorch's wheels use the plain name, and AMD's packages may leave /opt/rocm off the path.

@@ -6,6 +6,11 @@ namespace {
 hipStream_t as_stream(void* handle) { return static_cast<hipStream_t>(handle); }
 hipEvent_t as_event(void* handle) { return static_cast<hipEvent_t>(handle); }
 
+hipMemcpyKind kind_of(Context::Direction direction) {
+  if (direction == Context::Direction::on_device) return hipMemcpyDeviceToDevice;
+  return direction == Context::Direction::to_host ? hipMemcpyDeviceToHost : hipMemcpyHostToDevice;
+}
+
 }  // namespace
 
 void* Context::create_stream() {
@@ -37,10 +42,13 @@ void Context::destroy_stream(void* stream) noexcept {
 
 void Context::copy(void* stream, Direction direction, void* to, const void* from,
                    std::uint64_t bytes) {
-  hipMemcpyKind kind = hipMemcpyDeviceToDevice;
-  if (direction == Direction::to_device) kind = hipMemcpyHostToDevice;
-  if (direction == Direction::to_host) kind = hipMemcpyDeviceToHost;
-  call(api_.copy, to, from, bytes, kind, as_stream(stream));
+  call(api_.copy, to, from, bytes, kind_of(direction), as_stream(stream));
+}
+
+void Context::copy_rectangle(void* stream, Direction direction, void* to, const void* from,
+                             hoist_rows rows) {
+  call(api_.copy_rectangle, to, rows.to_pitch, from, rows.from_pitch, rows.bytes, rows.count,
+       kind_of(direction), as_stream(stream));
 }
 
 void Context::copy_from_peer(void* stream, void* to, cudalike::Context& source, const void* from,

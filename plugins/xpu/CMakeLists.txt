@@ -9,8 +9,8 @@ target_include_directories(level_zero_headers SYSTEM INTERFACE ${HOIST_LEVEL_ZER
 
 hoist_sources(sources .)
 hoist_add_plugin(xpu ${sources})
-target_link_libraries(hoist-xpu PRIVATE hoist_plugin_common level_zero_headers)
+target_link_libraries(hoist-xpu PRIVATE hoist_accelerator level_zero_headers)
 add_dependencies(plugins hoist-xpu)
 
 include(${PROJECT_SOURCE_DIR}/cmake/spirv.cmake)
-hoist_embed_spirv(hoist-xpu convert_spirv convert.cl ../common/convert_math.h)
+hoist_embed_spirv(hoist-xpu own_spirv own_kernels.cl ${HOIST_OWN_KERNELS})

@@ -23,8 +23,11 @@ class Timestamp final : public plugin::Timestamp {
 
 }  // namespace
 
-Device::Device(const Api& api, const Card& card, std::shared_ptr<Context> context)
-    : gpu_(api, card, std::move(context)) {
+Device::Device(const plugin::Host& host, const Api& api, const Card& card,
+               std::shared_ptr<Context> context)
+    : common::Device(host, card.info),
+      gpu_(api, card, std::move(context)),
+      own_module_([this] { return load_own_module(gpu_); }) {
   gpu_.watch_for_loss();
 }
 
@@ -35,7 +38,9 @@ bool Device::offers(std::uint32_t group) const noexcept {
     case HOIST_GROUP_TIMING:
       return card.properties.timerResolution != 0 && card.properties.timestampValidBits != 0;
     case HOIST_GROUP_KERNELS:
-    case HOIST_GROUP_CONVERT: return card.takes_spirv;
+    case HOIST_GROUP_CONVERT:
+    case HOIST_GROUP_DECODE: return card.takes_spirv;
+    case HOIST_GROUP_LOW_RANK: return card.takes_spirv && card.has_exact_floats;
     default: return true;
   }
 }
@@ -133,12 +138,6 @@ std::unique_ptr<plugin::Module> Device::load_module(std::uint32_t format,
     throw plugin::Error(HOIST_UNSUPPORTED, "the xpu backend loads only SPIR-V");
   }
   return std::make_unique<Module>(gpu_, image, gpu_.card.info.max_binding_bytes > UINT32_MAX);
-}
-
-void Device::prepare_conversion(hoist_dtype to, hoist_dtype from) { converter_.prepare(to, from); }
-
-void Device::convert(plugin::Stream& stream, const hoist_conversion& conversion) {
-  converter_.run(stream, conversion);
 }
 
 }  // namespace hoist::xpu

@@ -4,7 +4,7 @@
 #include <mutex>
 #include <vector>
 
-#include "hoist/plugin/backend.hpp"
+#include "common/device.hpp"
 #include "hoist/plugin/groups.hpp"
 #include "xpu/context.hpp"
 #include "xpu/kernels.hpp"
@@ -13,18 +13,17 @@
 namespace hoist::xpu {
 
 /// Level Zero can neither register the caller's memory nor call the host.
-class Device final : public plugin::Device,
+class Device final : public common::Device,
                      public plugin::Pinning,
                      public plugin::Cache,
                      public plugin::Peer,
                      public plugin::Unified,
                      public plugin::Import,
-                     public plugin::Timing,
                      public plugin::Kernels,
-                     public plugin::Convert,
                      public plugin::Occupy {
  public:
-  Device(const Api& api, const Card& card, std::shared_ptr<Context> context);
+  Device(const plugin::Host& host, const Api& api, const Card& card,
+         std::shared_ptr<Context> context);
 
   [[nodiscard]] bool offers(std::uint32_t group) const noexcept override;
 
@@ -49,13 +48,13 @@ class Device final : public plugin::Device,
 
   std::unique_ptr<plugin::Module> load_module(std::uint32_t format,
                                               std::span<const std::byte> image) override;
-  void prepare_conversion(hoist_dtype to, hoist_dtype from) override;
-  void convert(plugin::Stream& stream, const hoist_conversion& conversion) override;
 
  private:
+  common::OwnModule& own_module() noexcept override { return own_module_; }
+
   Gpu gpu_;
   Counters counters_{gpu_};
-  Converter converter_{gpu_};
+  common::OwnModule own_module_;
   std::mutex sysman_mutex_;  // guards memory_modules_
   std::vector<zes_mem_handle_t> memory_modules_;
 };

@@ -79,6 +79,9 @@ void read_compute(const Api& api, const Extensions& extensions, Card& card) {
   auto modules = tagged<ze_device_module_properties_t>(ZE_STRUCTURE_TYPE_DEVICE_MODULE_PROPERTIES);
   api.device_modules(card.handle, &modules);
   card.takes_spirv = modules.spirvVersionSupported != 0;
+  constexpr ze_device_fp_flags_t exact =
+      ZE_DEVICE_FP_FLAG_DENORM | ZE_DEVICE_FP_FLAG_INF_NAN | ZE_DEVICE_FP_FLAG_ROUND_TO_NEAREST;
+  card.has_exact_floats = (modules.fp32flags & exact) == exact;
   const auto add = [&](hoist_dtype dtype, bool present) {
     if (present) card.info.dtypes |= std::uint64_t{1} << dtype;
   };

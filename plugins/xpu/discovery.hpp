@@ -22,6 +22,7 @@ struct Card {
   bool has_ordered_lists = false;
   bool has_shared_memory = false;
   bool takes_spirv = false;
+  bool has_exact_floats = false;  ///< f32 keeps subnormals, infinities and NaN
 
   [[nodiscard]] bool computes_on(std::uint32_t group) const noexcept {
     return group < queue_groups.size() &&

@@ -97,6 +97,7 @@ struct Api {
   HOIST_ZE(append_barrier, zeCommandListAppendBarrier);
   HOIST_ZE(append_wait, zeCommandListAppendWaitOnEvents);
   HOIST_ZE(append_copy, zeCommandListAppendMemoryCopy);
+  HOIST_ZE(append_rows, zeCommandListAppendMemoryCopyRegion);
   HOIST_ZE(append_launch, zeCommandListAppendLaunchKernel);
   HOIST_ZE(append_timestamp, zeCommandListAppendWriteGlobalTimestamp);
   HOIST_ZE(pool_create, zeEventPoolCreate);

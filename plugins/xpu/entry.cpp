@@ -11,7 +11,7 @@ namespace {
 
 class Backend final : public plugin::Backend {
  public:
-  explicit Backend(const plugin::Host& host) : Backend(Options(host)) {}
+  explicit Backend(const plugin::Host& host) : Backend(host, Options(host)) {}
 
   [[nodiscard]] std::uint32_t device_count() const noexcept override {
     return static_cast<std::uint32_t>(cards_.size());
@@ -25,7 +25,7 @@ class Backend final : public plugin::Backend {
     const std::lock_guard lock(mutex_);
     std::shared_ptr<Context> context = contexts_[card.driver].lock();
     if (!context) contexts_[card.driver] = context = std::make_shared<Context>(api_, card.driver);
-    return std::make_unique<Device>(api_, card, std::move(context));
+    return std::make_unique<Device>(host_, api_, card, std::move(context));
   }
 
  private:
@@ -39,8 +39,10 @@ class Backend final : public plugin::Backend {
     bool copy_engine;
   };
 
-  explicit Backend(const Options& options)
-      : api_{open_loader(options.library)}, cards_(find_cards(api_, options.copy_engine)) {}
+  Backend(const plugin::Host& host, const Options& options)
+      : host_(host),
+        api_{open_loader(options.library)},
+        cards_(find_cards(api_, options.copy_engine)) {}
 
   static plugin::Library open_loader(const std::string& name) {
     try {
@@ -51,6 +53,7 @@ class Backend final : public plugin::Backend {
     }
   }
 
+  const plugin::Host host_;
   const Api api_;
   const std::vector<Card> cards_;
   std::mutex mutex_;  // guards contexts_

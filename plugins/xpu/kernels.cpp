@@ -1,7 +1,6 @@
 #include "xpu/kernels.hpp"
 
 #include <array>
-#include <bit>
 #include <cstring>
 #include <string_view>
 #include <vector>
@@ -9,7 +8,7 @@
 #include "xpu/stream.hpp"
 
 namespace hoist::embedded {
-extern const std::string_view convert_spirv;
+extern const std::string_view own_spirv;
 }
 
 namespace hoist::xpu {
@@ -39,11 +38,6 @@ std::string text_of(const Api& api, ze_module_build_log_handle_t log) {
   api.log_text.attempt(log, &size, text.data());
   text.resize(std::strlen(text.c_str()));
   return text;
-}
-
-template <class Value>
-hoist_argument by_value(const Value& value) {
-  return {{}, &value, sizeof value};
 }
 
 }  // namespace
@@ -125,49 +119,13 @@ Kernel& Module::find(const char* name) {
   return kernels_.try_emplace(name, gpu_, handle_.get(), name).first->second;
 }
 
-Kernel& Converter::prepare(hoist_dtype to, hoist_dtype from) {
-  if (to > HOIST_DTYPE_F8_E5M2 || from > HOIST_DTYPE_F8_E5M2) {
-    throw plugin::Error(HOIST_UNSUPPORTED, "the device converts only among f32, f16, bf16 and fp8");
-  }
-  if (embedded::convert_spirv.empty()) {
+std::unique_ptr<Module> load_own_module(Gpu& gpu) {
+  if (embedded::own_spirv.empty()) {
     throw plugin::Error(HOIST_UNSUPPORTED,
-                        "the plugin was built without its kernel, which needs clang-14 and "
-                        "llvm-spirv-14");
+                        "the plugin was built without clang-14 and llvm-spirv-14");
   }
-  const std::lock_guard lock(mutex_);
-  if (refusal_) throw plugin::Error(*refusal_);
-  try {
-    // Offsets here may be odd, which the driver's other way of addressing does not allow.
-    if (!module_) module_.emplace(gpu_, std::as_bytes(std::span(embedded::convert_spirv)), true);
-    return module_->find("hoist_convert");
-  } catch (const plugin::Error& failure) {
-    if (failure.status() == HOIST_OUT_OF_MEMORY || failure.status() == HOIST_DEVICE_LOST) throw;
-    refusal_.emplace(HOIST_UNSUPPORTED,
-                     std::string("the conversion kernel does not load: ") + failure.what());
-    throw plugin::Error(*refusal_);
-  }
-}
-
-void Converter::run(plugin::Stream& stream, const hoist_conversion& conversion) {
-  // The kernel loops, and this many groups fill the largest card.
-  constexpr std::uint64_t most_groups = 16384;
-  const std::uint32_t size = std::min(256U, gpu_.card.limits.maxGroupSizeX);
-  const auto groups =
-      static_cast<std::uint32_t>(std::min((conversion.count - 1) / size + 1, most_groups));
-  const auto scale = std::bit_cast<std::uint32_t>(conversion.scale);
-  const std::array<hoist_argument, 6> arguments{{{conversion.to, nullptr, 0},
-                                                 {conversion.from, nullptr, 0},
-                                                 by_value(conversion.count),
-                                                 by_value(conversion.to_dtype),
-                                                 by_value(conversion.from_dtype),
-                                                 by_value(scale)}};
-  prepare(conversion.to_dtype, conversion.from_dtype)
-      .launch(stream, {sizeof(hoist_launch),
-                       {groups, 1, 1},
-                       {size, 1, 1},
-                       0,
-                       arguments.size(),
-                       arguments.data()});
+  // Offsets here may be odd, which the driver's other way of addressing does not allow.
+  return std::make_unique<Module>(gpu, std::as_bytes(std::span(embedded::own_spirv)), true);
 }
 
 }  // namespace hoist::xpu

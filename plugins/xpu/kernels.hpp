@@ -1,25 +1,28 @@
-// SPIR-V modules: the application's, and the one that converts.
+// SPIR-V modules: the application's, and the plugin's own.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <map>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <span>
 #include <string>
 
-#include "hoist/plugin/groups.hpp"
+#include "common/device.hpp"
 #include "xpu/context.hpp"
 
 namespace hoist::xpu {
 
 /// Dynamic shared memory goes to one more parameter, a `local` pointer after all the arguments.
-class Kernel final : public plugin::Kernel {
+class Kernel final : public common::Kernel {
  public:
   Kernel(Gpu& gpu, ze_module_handle_t module, const char* name);
 
+  [[nodiscard]] std::uint64_t largest_group() const noexcept override {
+    return std::min(gpu_.card.limits.maxGroupSizeX, gpu_.card.limits.maxTotalGroupSize);
+  }
   void launch(plugin::Stream& stream, const hoist_launch& launch) override;
 
  private:
@@ -46,19 +49,7 @@ class Module final : public plugin::Module {
   std::map<std::string, Kernel> kernels_;
 };
 
-/// Builds convert.cl at its first use.
-class Converter {
- public:
-  explicit Converter(Gpu& gpu) : gpu_(gpu) {}
-
-  Kernel& prepare(hoist_dtype to, hoist_dtype from);
-  void run(plugin::Stream& stream, const hoist_conversion& conversion);
-
- private:
-  Gpu& gpu_;
-  std::mutex mutex_;  // guards the rest
-  std::optional<Module> module_;
-  std::optional<plugin::Error> refusal_;  // a build that failed would fail again, as slowly
-};
+/// The module of common/kernels.h.
+std::unique_ptr<Module> load_own_module(Gpu& gpu);
 
 }  // namespace hoist::xpu

@@ -81,6 +81,26 @@ void Stream::copy_on_device(hoist_place to, hoist_place from, std::uint64_t byte
   append(gpu_.api.append_copy, plugin::address_of(to), plugin::address_of(from), bytes);
 }
 
+void Stream::rectangle_to_device(hoist_place to, const void* from, hoist_rows rows) {
+  copy_rectangle(plugin::address_of(to), from, rows);
+}
+
+void Stream::rectangle_to_host(void* to, hoist_place from, hoist_rows rows) {
+  copy_rectangle(to, plugin::address_of(from), rows);
+}
+
+void Stream::rectangle_on_device(hoist_place to, hoist_place from, hoist_rows rows) {
+  copy_rectangle(plugin::address_of(to), plugin::address_of(from), rows);
+}
+
+void Stream::copy_rectangle(void* to, const void* from, hoist_rows rows) {
+  ze_copy_region_t region{};  // a depth of 0 means two dimensions
+  region.width = static_cast<std::uint32_t>(rows.bytes);
+  region.height = static_cast<std::uint32_t>(rows.count);
+  append(gpu_.api.append_rows, to, &region, static_cast<std::uint32_t>(rows.to_pitch), 0U, from,
+         &region, static_cast<std::uint32_t>(rows.from_pitch), 0U);
+}
+
 void Stream::launch(ze_kernel_handle_t kernel, const ze_group_count_t& groups) {
   if (computes_) return append(gpu_.api.append_launch, kernel, &groups);
   {

@@ -6,7 +6,7 @@
 #include <memory>
 #include <mutex>
 
-#include "hoist/plugin/event_timeline.hpp"
+#include "common/device.hpp"
 #include "xpu/context.hpp"
 #include "xpu/events.hpp"
 
@@ -18,7 +18,7 @@ class Pacer;
 /// between two barriers, because the application may append its own before or after it unseen.
 ///
 /// Locks are taken in this order: a kernel's or the pacer's, the timeline's, the list's.
-class Stream final : public plugin::EventTimeline {
+class Stream final : public common::Stream {
  public:
   Stream(Gpu& gpu, std::uint32_t purpose);
   /// Wraps the application's list.
@@ -32,6 +32,9 @@ class Stream final : public plugin::EventTimeline {
   void copy_to_device(hoist_place to, const void* from, std::uint64_t bytes) override;
   void copy_to_host(void* to, hoist_place from, std::uint64_t bytes) override;
   void copy_on_device(hoist_place to, hoist_place from, std::uint64_t bytes) override;
+  void rectangle_to_device(hoist_place to, const void* from, hoist_rows rows) override;
+  void rectangle_to_host(void* to, hoist_place from, hoist_rows rows) override;
+  void rectangle_on_device(hoist_place to, hoist_place from, hoist_rows rows) override;
 
   /// The caller holds the kernel's lock, and has set its arguments.
   void launch(ze_kernel_handle_t kernel, const ze_group_count_t& groups);
@@ -46,6 +49,7 @@ class Stream final : public plugin::EventTimeline {
 
   template <class Function, class... Values>
   void append(const Symbol<Function>& command, Values... values);
+  void copy_rectangle(void* to, const void* from, hoist_rows rows);
 
   Gpu& gpu_;
   Owned<ze_command_list_handle_t> owned_;

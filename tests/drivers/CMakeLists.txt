@@ -3,7 +3,7 @@
 hoist_sources(sources engine)
 add_library(driver_engine STATIC ${sources})
 target_include_directories(driver_engine PUBLIC .)
-target_link_libraries(driver_engine PUBLIC Threads::Threads)
+target_link_libraries(driver_engine PUBLIC Threads::Threads hoist_plugin_common)
 
 # Linking this gives a test the doubles' paths as macros, and builds the doubles first.
 add_library(driver_doubles INTERFACE)

@@ -69,6 +69,8 @@ class Context {
   virtual void destroy_stream(void* stream) noexcept = 0;
   virtual void copy(void* stream, Direction direction, void* to, const void* from,
                     std::uint64_t bytes) = 0;
+  virtual void copy_rectangle(void* stream, Direction direction, void* to, const void* from,
+                              hoist_rows rows) = 0;
   virtual void copy_from_peer(void* stream, void* to, Context& source, const void* from,
                               std::uint64_t bytes) = 0;
   virtual void* create_event(bool timed) = 0;
@@ -80,7 +82,7 @@ class Context {
 
   /// Checks an image of the application's, and compiles it if the driver cannot.
   virtual std::string build_image(std::uint32_t format, std::string_view image) = 0;
-  /// builtin_kernels.cu, likewise ready for load_module.
+  /// common/kernels.h and occupy.cu, likewise ready for load_module.
   virtual std::string builtin_image() = 0;
   /// `image` outlives the module.
   virtual void* load_module(const std::string& image) = 0;

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cmath>
 #include <optional>
 #include <utility>
@@ -44,25 +43,15 @@ void require_kind(hoist_native native, std::uint32_t kind) {
                                           std::to_string(kind));
 }
 
-template <class Value>
-hoist_argument by_value(const Value& value) {
-  return {{}, &value, sizeof value};
-}
-
-void launch_line(plugin::Kernel& kernel, plugin::Stream& stream, std::uint32_t groups,
-                 std::uint32_t group_size, std::span<const hoist_argument> arguments) {
-  kernel.launch(stream, {.struct_size = sizeof(hoist_launch),
-                         .groups = {groups, 1, 1},
-                         .group_size = {group_size, 1, 1},
-                         .shared_bytes = 0,
-                         .argument_count = static_cast<std::uint32_t>(arguments.size()),
-                         .arguments = arguments.data()});
-}
-
 }  // namespace
 
-Device::Device(std::shared_ptr<Context> context, HostRanges& pinned)
-    : context_(std::move(context)), pinned_(pinned) {}
+Device::Device(const plugin::Host& host, const hoist_device_info& info,
+               std::shared_ptr<Context> context, HostRanges& pinned)
+    : common::Device(host, info),
+      context_(std::move(context)),
+      pinned_(pinned),
+      own_module_(
+          [this] { return std::make_unique<Module>(context_, context_->builtin_image()); }) {}
 
 bool Device::offers(std::uint32_t group) const noexcept {
   if (group == HOIST_GROUP_UNIFIED) return context_->features().unified_memory;
@@ -179,52 +168,15 @@ std::unique_ptr<plugin::Module> Device::load_module(std::uint32_t format,
   return std::make_unique<Module>(context_, context_->build_image(format, bytes));
 }
 
-plugin::Kernel& Device::builtin(const char* name) {
-  const std::lock_guard lock(mutex_);
-  if (!builtins_ && builtins_failure_.empty()) {
-    try {
-      builtins_ = std::make_unique<Module>(context_, context_->builtin_image());
-    } catch (const Error& error) {
-      if (error.status() == HOIST_OUT_OF_MEMORY || error.status() == HOIST_DEVICE_LOST) throw;
-      builtins_failure_ = std::string("the backend's own kernels do not load: ") + error.what();
-    }
-  }
-  if (!builtins_) throw Error(HOIST_UNSUPPORTED, builtins_failure_);
-  return builtins_->find(name);
-}
-
-void Device::prepare_conversion(hoist_dtype to, hoist_dtype from) {
-  if (std::max(to, from) > HOIST_DTYPE_F8_E5M2) {
-    throw Error(HOIST_UNSUPPORTED, "the device converts only among f32, f16, bf16 and fp8");
-  }
-  builtin("hoist_convert");
-}
-
-void Device::convert(plugin::Stream& stream, const hoist_conversion& conversion) {
-  prepare_conversion(conversion.to_dtype, conversion.from_dtype);
-  constexpr std::uint32_t group_size = 256;
-  constexpr std::uint64_t most_groups = 65535;  // the kernel strides over the rest
-  const auto groups = std::min((conversion.count - 1) / group_size + 1, most_groups);
-  const auto scale = std::bit_cast<std::uint32_t>(conversion.scale);
-  const std::array arguments{hoist_argument{conversion.to, nullptr, 0},
-                             hoist_argument{conversion.from, nullptr, 0},
-                             by_value(conversion.count),
-                             by_value(conversion.to_dtype),
-                             by_value(conversion.from_dtype),
-                             by_value(scale)};
-  launch_line(builtin("hoist_convert"), stream, static_cast<std::uint32_t>(groups), group_size,
-              arguments);
-}
-
 void Device::occupy(plugin::Stream& stream, std::chrono::nanoseconds duration) {
   // A card that drives a display ends any kernel that runs for seconds.
   constexpr std::chrono::nanoseconds longest_kernel = std::chrono::milliseconds(250);
-  plugin::Kernel& kernel = builtin("hoist_occupy");
+  common::Kernel& kernel = own_module_.find("hoist_occupy");
   for (; duration.count() > 0; duration -= longest_kernel) {
     const auto nanoseconds = static_cast<std::uint64_t>(std::min(duration, longest_kernel).count());
     const std::uint64_t ticks =
         (nanoseconds * context_->features().clock_hertz + 999'999'999) / 1'000'000'000;
-    launch_line(kernel, stream, 1, 1, std::array{by_value(ticks)});
+    kernel.launch_line(stream, 1, 1, std::array{common::by_value(ticks)});
   }
 }
 

@@ -1,30 +1,27 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
-#include <string>
 
 #include "common/cudalike/context.hpp"
 #include "common/cudalike/host_ranges.hpp"
-#include "hoist/plugin/backend.hpp"
+#include "common/device.hpp"
 #include "hoist/plugin/groups.hpp"
 
 namespace hoist::cudalike {
 
 /// Holds no freed memory back: the core caches, and its budget counts what the driver gave.
-class Device final : public plugin::Device,
+class Device final : public common::Device,
                      public plugin::Pinning,
                      public plugin::Registration,
                      public plugin::Cache,
                      public plugin::Peer,
                      public plugin::Unified,
                      public plugin::Import,
-                     public plugin::Timing,
                      public plugin::Kernels,
-                     public plugin::Convert,
                      public plugin::Occupy {
  public:
-  Device(std::shared_ptr<Context> context, HostRanges& pinned);
+  Device(const plugin::Host& host, const hoist_device_info& info, std::shared_ptr<Context> context,
+         HostRanges& pinned);
 
   [[nodiscard]] bool offers(std::uint32_t group) const noexcept override;
 
@@ -48,19 +45,14 @@ class Device final : public plugin::Device,
 
   std::unique_ptr<plugin::Module> load_module(std::uint32_t format,
                                               std::span<const std::byte> image) override;
-  void prepare_conversion(hoist_dtype to, hoist_dtype from) override;
-  void convert(plugin::Stream& stream, const hoist_conversion& conversion) override;
   void occupy(plugin::Stream& stream, std::chrono::nanoseconds duration) override;
 
  private:
-  /// Loads builtin_kernels.cu the first time. HOIST_UNSUPPORTED if this device cannot run it.
-  plugin::Kernel& builtin(const char* name);
+  common::OwnModule& own_module() noexcept override { return own_module_; }
 
   const std::shared_ptr<Context> context_;
   HostRanges& pinned_;
-  std::mutex mutex_;  // guards the two below
-  std::unique_ptr<plugin::Module> builtins_;
-  std::string builtins_failure_;
+  common::OwnModule own_module_;
 };
 
 }  // namespace hoist::cudalike

@@ -60,7 +60,9 @@ void Backend::describe(std::uint32_t index, hoist_device_info& info) {
 }
 
 std::unique_ptr<plugin::Device> Backend::open(std::uint32_t index) {
-  return std::make_unique<Device>(driver_->context(index), driver_->pinned_ranges());
+  hoist_device_info info{};
+  describe(index, info);
+  return std::make_unique<Device>(host_, info, driver_->context(index), driver_->pinned_ranges());
 }
 
 }  // namespace hoist::cudalike

@@ -68,13 +68,15 @@ class Backend : public plugin::Backend {
   static plugin::Library open_library(const plugin::Host& host, const std::string& product,
                                       const std::vector<std::string>& names);
 
-  explicit Backend(std::shared_ptr<Driver> driver) : driver_(std::move(driver)) {}
+  Backend(const plugin::Host& host, std::shared_ptr<Driver> driver)
+      : host_(host), driver_(std::move(driver)) {}
 
   [[nodiscard]] std::uint32_t device_count() const noexcept override;
   void describe(std::uint32_t index, hoist_device_info& info) override;
   std::unique_ptr<plugin::Device> open(std::uint32_t index) override;
 
  private:
+  plugin::Host host_;
   std::shared_ptr<Driver> driver_;
 };
 

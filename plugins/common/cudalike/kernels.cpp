@@ -18,13 +18,17 @@ std::uint64_t size_of(const hoist_argument& argument) {
   return argument.place.memory != nullptr ? sizeof(void*) : argument.value_bytes;
 }
 
-class Kernel final : public plugin::Kernel {
+class Kernel final : public common::Kernel {
  public:
   Kernel(Context& context, void* function, std::string name)
       : context_(context),
         function_(function),
         name_(std::move(name)),
         signature_(context.signature(function)) {}
+
+  [[nodiscard]] std::uint64_t largest_group() const noexcept override {
+    return signature_.max_group_items;
+  }
 
   void launch(plugin::Stream& stream, const hoist_launch& launch) override {
     const std::span given(launch.arguments, launch.argument_count);

@@ -66,6 +66,29 @@ void Stream::copy_with_host(Context::Direction direction, std::byte* to, const s
   }
 }
 
+void Stream::rectangle_to_device(hoist_place to, const void* from, hoist_rows rows) {
+  require_one_kind(from, rows.count * rows.from_pitch);
+  context_->copy_rectangle(ready(*this), Context::Direction::to_device, plugin::address_of(to),
+                           from, rows);
+}
+
+void Stream::rectangle_to_host(void* to, hoist_place from, hoist_rows rows) {
+  require_one_kind(to, rows.count * rows.to_pitch);
+  context_->copy_rectangle(ready(*this), Context::Direction::to_host, to, plugin::address_of(from),
+                           rows);
+}
+
+void Stream::rectangle_on_device(hoist_place to, hoist_place from, hoist_rows rows) {
+  context_->copy_rectangle(ready(*this), Context::Direction::on_device, plugin::address_of(to),
+                           plugin::address_of(from), rows);
+}
+
+void Stream::require_one_kind(const void* host, std::uint64_t bytes) const {
+  if (pinned_.until_edge(host, bytes) < bytes) {
+    throw plugin::Error(HOIST_UNSUPPORTED, "the rows cross the edge of a pinned range");
+  }
+}
+
 std::unique_ptr<plugin::Event> Stream::create_event() {
   return std::make_unique<Event>(OwnedEvent(context_, context_->create_event(false)));
 }

@@ -6,13 +6,13 @@
 
 #include "common/cudalike/context.hpp"
 #include "common/cudalike/host_ranges.hpp"
-#include "hoist/plugin/event_timeline.hpp"
+#include "common/device.hpp"
 
 namespace hoist::cudalike {
 
 using OwnedEvent = Owned<&Context::destroy_event>;
 
-class Stream final : public plugin::EventTimeline {
+class Stream final : public common::Stream {
  public:
   /// A stream of our own.
   Stream(std::shared_ptr<Context> context, const HostRanges& pinned);
@@ -28,6 +28,9 @@ class Stream final : public plugin::EventTimeline {
   void copy_to_device(hoist_place to, const void* from, std::uint64_t bytes) override;
   void copy_to_host(void* to, hoist_place from, std::uint64_t bytes) override;
   void copy_on_device(hoist_place to, hoist_place from, std::uint64_t bytes) override;
+  void rectangle_to_device(hoist_place to, const void* from, hoist_rows rows) override;
+  void rectangle_to_host(void* to, hoist_place from, hoist_rows rows) override;
+  void rectangle_on_device(hoist_place to, hoist_place from, hoist_rows rows) override;
 
  private:
   std::unique_ptr<plugin::Event> create_event() override;
@@ -36,6 +39,7 @@ class Stream final : public plugin::EventTimeline {
 
   void copy_with_host(Context::Direction direction, std::byte* to, const std::byte* from,
                       std::uint64_t bytes);
+  void require_one_kind(const void* host, std::uint64_t bytes) const;
 
   std::shared_ptr<Context> context_;
   const HostRanges& pinned_;

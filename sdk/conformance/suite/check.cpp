@@ -93,8 +93,9 @@ Result Case::run(const Target& target) const {
 std::span<const Case> cases() {
   static const std::vector<Case> all = [] {
     std::vector<Case> joined;
-    for (const auto part : {instance_cases(), memory_cases(), stream_cases(), copy_cases(),
-                            group_cases(), kernel_cases(), convert_cases()}) {
+    for (const auto part :
+         {instance_cases(), memory_cases(), stream_cases(), copy_cases(), group_cases(),
+          kernel_cases(), convert_cases(), strided_cases(), weight_cases()}) {
       joined.insert(joined.end(), part.begin(), part.end());
     }
     return joined;

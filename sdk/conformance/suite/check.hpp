@@ -69,6 +69,8 @@ std::span<const Case> copy_cases();
 std::span<const Case> group_cases();
 std::span<const Case> kernel_cases();
 std::span<const Case> convert_cases();
+std::span<const Case> strided_cases();
+std::span<const Case> weight_cases();
 
 /// A case that is named after its function.
 #define HOIST_CASE(function) \

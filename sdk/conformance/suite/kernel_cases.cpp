@@ -64,10 +64,10 @@ hoist_kernel* find_add(const Device& device, hoist_module* module) {
   return kernel;
 }
 
-using Shape = std::array<std::uint32_t, 3>;
+using Axes = std::array<std::uint32_t, 3>;
 
 /// Adds twice, through a scratch range, to all but the last few of the items that are launched.
-void check_add(Device& device, const Stream& stream, hoist_kernel* kernel, Shape groups, Shape size,
+void check_add(Device& device, const Stream& stream, hoist_kernel* kernel, Axes groups, Axes size,
                std::uint32_t addend, std::string_view rule) {
   const std::uint32_t count = groups[0] * groups[1] * groups[2] * size[0] * size[1] * size[2] - 3;
   const std::uint64_t alignment = std::max<std::uint64_t>(device.info.alignment, 4);

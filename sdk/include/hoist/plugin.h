@@ -480,8 +480,9 @@ typedef struct hoist_part {
  *   nvfp4                           e4m3fn for each 16, swizzled       f32: one
  *   q8_0, q4_k and the like (GGUF)  absent: they are in the blocks
  *
- * The offsets of `to` and of f32 scales are multiples of their element sizes. Parts too small for
- * the shape are HOIST_INVALID_ARGUMENT. Nothing is done if rows or columns is 0. */
+ * The offsets of `to` and of f32 scales are multiples of their element sizes, and f32 scales are
+ * finite. Parts too small for the shape are HOIST_INVALID_ARGUMENT. Nothing is done if rows or
+ * columns is 0. */
 typedef struct hoist_decoding {
   uint32_t struct_size;
   hoist_dtype to_dtype; /* f32, f16 or bf16 */

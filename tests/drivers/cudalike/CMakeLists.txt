@@ -1,7 +1,7 @@
 # What the doubles of CUDA and HIP have in common, and the tests that both plugins must pass.
 add_library(cudalike_model OBJECT model.cpp model_kernels.cpp model_memory.cpp)
 target_include_directories(cudalike_model PUBLIC ..)
-target_link_libraries(cudalike_model PRIVATE hoist_plugin_common)
+target_link_libraries(cudalike_model PUBLIC hoist::plugin)
 # TSan cannot see how the C library frees a loaded library's thread-local storage, and reports a
 # race. This model has the storage made with the thread instead.
 target_compile_options(cudalike_model PUBLIC -ftls-model=initial-exec)

@@ -115,6 +115,7 @@ struct Copy {
   const void* from;
   Side from_side;
   std::size_t bytes;
+  std::optional<hoist_rows> rows{};  ///< if it is strided; `bytes` is then that of one
   bool pageable_blocks = false;
 };
 int copy(Call call, void* stream, int current, const Copy& copy);

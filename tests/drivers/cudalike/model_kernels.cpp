@@ -2,30 +2,10 @@
 #include <thread>
 #include <utility>
 
-#include "common/convert_math.h"
 #include "cudalike/model.hpp"
 
 namespace hoist::drivers::model {
 namespace {
-
-std::function<void()> bind_convert(Launch& launch) {
-  const auto count = launch.value<hoist_u64>(2);
-  const auto to_dtype = launch.value<hoist_u32>(3);
-  const auto from_dtype = launch.value<hoist_u32>(4);
-  const auto scale = launch.value<hoist_u32>(5);
-  if (launch.items() != std::uint64_t{launch.groups[0]} * launch.group_size[0]) {
-    violation("hoist_convert", "the kernel strides along x alone");
-  }
-  const hoist_u32 to_bytes = hoist_element_bytes(to_dtype);
-  const hoist_u32 from_bytes = hoist_element_bytes(from_dtype);
-  std::byte* to = launch.buffer(0, count * to_bytes, to_bytes, true);
-  const std::byte* from = launch.buffer(1, count * from_bytes, from_bytes, false);
-  return [=] {
-    for (hoist_u64 index = 0; index < count; ++index) {
-      hoist_convert_element(to, from, index, to_dtype, from_dtype, scale);
-    }
-  };
-}
 
 std::function<void()> bind_occupy(Launch& launch) {
   const std::chrono::nanoseconds time(launch.value<std::uint64_t>(0) *
@@ -37,7 +17,6 @@ std::function<void()> bind_occupy(Launch& launch) {
 }  // namespace
 
 const Kernel* known_kernel(const std::string& name) {
-  define_kernel("hoist_convert", {{8, 8, 8, 4, 4, 4}, bind_convert});
   define_kernel("hoist_occupy", {{8}, bind_occupy});
   return find_kernel(name);
 }

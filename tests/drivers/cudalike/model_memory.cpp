@@ -148,7 +148,8 @@ int copy(Call call, void* stream, int current, const Copy& copy) {
   Stream* found = find_stream(call, stream, current);
   if (found == nullptr) return invalid_handle;
   if (copy.bytes == 0) return success;
-  auto command = copy_command(call, copy.to, copy.from, copy.bytes);
+  auto command = copy.rows ? rows_command(call, copy.to, copy.from, *copy.rows)
+                           : copy_command(call, copy.to, copy.from, copy.bytes);
   if (!command) return invalid_value;
   const auto fits = [](const Span& span, Side side) {
     const bool unified = span.block && span.block->space == Space::unified;

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "engine/ledger.hpp"
+#include "engine/own_kernels.hpp"
 
 namespace hoist::drivers {
 namespace {
@@ -19,6 +20,8 @@ std::function<void()> bind_conform_add(Launch& launch) {
 }
 
 struct Registry {
+  Registry() { kernels.merge(own_kernels()); }
+
   std::mutex mutex;  // guards `kernels`
   std::map<std::string, Kernel, std::less<>> kernels{
       {"conform_add", {{8, 8, 4, 4}, bind_conform_add}}};
@@ -39,9 +42,9 @@ std::uint64_t Launch::items() const {
   return product;
 }
 
-std::byte* Launch::buffer(std::size_t index, std::size_t bytes, std::size_t alignment,
-                          bool writes) {
-  const auto* pointer = value<const void*>(index);
+std::byte* Launch::buffer(std::size_t index, std::size_t bytes, std::size_t alignment, bool writes,
+                          std::size_t offset) {
+  const auto* pointer = value<const std::byte*>(index) + offset;
   const auto span = resolve(command_.call, pointer, bytes, writes);
   if (span && span->block && reinterpret_cast<std::uintptr_t>(pointer) % alignment == 0) {
     command_.spans.push_back(*span);

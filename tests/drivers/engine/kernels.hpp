@@ -31,9 +31,10 @@ class Launch {
     return read;
   }
 
-  /// Where the `bytes` behind a pointer argument really are. The launch is refused if they are not
-  /// all in one block, or not aligned.
-  std::byte* buffer(std::size_t index, std::size_t bytes, std::size_t alignment, bool writes);
+  /// Where the `bytes` at `offset` behind a pointer argument really are. The launch is refused if
+  /// they are not all in one block, or not aligned.
+  std::byte* buffer(std::size_t index, std::size_t bytes, std::size_t alignment, bool writes,
+                    std::size_t offset = 0);
 
  private:
   friend struct Kernel;
@@ -50,7 +51,7 @@ struct Kernel {
   [[nodiscard]] std::optional<Command> command(std::string_view call, Launch launch) const;
 };
 
-/// Null if unknown. The backend suite's kernel is built in:
+/// Null if unknown. The plugins' own kernels are built in, and so is the backend suite's:
 /// conform_add(const u32* in, u32* out, u32 addend, u32 count).
 const Kernel* find_kernel(std::string_view name);
 /// Keeps the first definition of a name.

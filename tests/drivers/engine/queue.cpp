@@ -13,6 +13,7 @@
 
 #include "engine/ledger.hpp"
 #include "engine/settings.hpp"
+#include "hoist/plugin/rows.hpp"
 
 namespace hoist::drivers {
 namespace {
@@ -115,6 +116,25 @@ std::optional<Command> copy_command(std::string_view call, void* to, const void*
   Command command;
   command.call = call;
   command.work = [out = target->data, in = source->data, bytes] { std::memcpy(out, in, bytes); };
+  command.spans = {*target, *source};
+  return command;
+}
+
+std::optional<Command> rows_command(std::string_view call, void* to, const void* from,
+                                    hoist_rows rows) {
+  const auto [narrower, wider] = std::minmax(rows.to_pitch, rows.from_pitch);
+  if (rows.count > UINT16_MAX || narrower < rows.bytes || wider > INT32_MAX) {
+    violation(call, "there are too many rows, or a pitch is out of range");
+    return std::nullopt;
+  }
+  const auto target = resolve(call, to, rows.count * rows.to_pitch, true);
+  const auto source = resolve(call, from, rows.count * rows.from_pitch, false);
+  if (!target || !source || conflict(*target, *source)) return std::nullopt;
+  Command command;
+  command.call = call;
+  command.work = [out = target->data, in = source->data, rows] {
+    plugin::copy_rows(out, in, rows);
+  };
   command.spans = {*target, *source};
   return command;
 }

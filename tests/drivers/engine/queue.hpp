@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "engine/memory.hpp"
+#include "hoist/plugin.h"
 
 namespace hoist::drivers {
 
@@ -53,6 +54,11 @@ struct Command {
 /// Reads its source when it runs. Empty, after recording a violation, if a range is wrong.
 std::optional<Command> copy_command(std::string_view call, void* to, const void* from,
                                     std::size_t bytes);
+
+/// The same for rows, of which even the last needs room for its whole pitch. Also empty, but
+/// without a violation, if the rows of one side lie among those of the other.
+std::optional<Command> rows_command(std::string_view call, void* to, const void* from,
+                                    hoist_rows rows);
 
 /// Runs commands on a thread of its own, each after a seeded delay.
 class Queue {

@@ -6,7 +6,7 @@ add_library(hip_runtime_double OBJECT double/runtime.cpp double/work.cpp)
 add_library(hip_compiler_double OBJECT double/hiprtc.cpp)
 foreach(part hip_runtime_double hip_compiler_double)
   target_include_directories(${part} PUBLIC ..)
-  target_link_libraries(${part} PUBLIC hip_headers)
+  target_link_libraries(${part} PUBLIC hip_headers hoist::plugin)
 endforeach()
 
 # HIP 5 has hiprtc inside the runtime. Later versions have it in a library beside that.
@@ -30,8 +30,8 @@ if(HOIST_HIP_LIBRARY)
   set(plugins ${PROJECT_SOURCE_DIR}/plugins)
   add_library(hip_test_compiler STATIC ${plugins}/rocm/compiler.cpp)
   target_link_libraries(hip_test_compiler PRIVATE hip_headers hoist_cudalike)
-  hoist_embed(hip_test_compiler builtin_source ${plugins}/common/convert_math.h
-              ${plugins}/common/cudalike/builtin_kernels.cu)
+  hoist_embed(hip_test_compiler builtin_source ${HOIST_OWN_KERNELS}
+              ${plugins}/common/cudalike/occupy.cu)
   target_sources(hoist-driver-tests PRIVATE real_library_test.cpp)
   target_link_libraries(hoist-driver-tests PRIVATE hip_test_compiler)
   target_compile_definitions(hoist-driver-tests PRIVATE HIP_LIBRARY_FILE="${HOIST_HIP_LIBRARY}")

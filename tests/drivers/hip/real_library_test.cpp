@@ -50,7 +50,8 @@ TEST(RealHip, CompilesTheKernelsForSeveralCards) {
         for (const char* target : {"gfx900:xnack-", "gfx90a:sramecc+:xnack-", "gfx1030"}) {
           const std::string code = compiler.compile(source, target);
           cudalike::require_elf(code, EM_AMDGPU, "a code object");
-          for (const char* text : {"hoist_convert.kd", "conform_add.kd", target}) {
+          for (const char* text : {"hoist_convert.kd", "hoist_decode.kd", "hoist_add_low_rank.kd",
+                                   "conform_add.kd", target}) {
             EXPECT_NE(code.find(text), std::string::npos) << text;
           }
         }

@@ -338,8 +338,7 @@ TEST(XpuBinary, ExportsOneSymbolAndLinksNoVendorLibrary) {
 }
 
 TEST(XpuBinary, HasKernelsThatPassTheSpirvValidator) {
-  for (const char* image :
-       {"/plugins/xpu/convert_spirv.spv", "/sdk/conformance/conform_spirv.spv"}) {
+  for (const char* image : {"/plugins/xpu/own_spirv.spv", "/sdk/conformance/conform_spirv.spv"}) {
     const auto [status, output] = run_command(in_quotes(SPIRV_VAL) + " --target-env opencl1.2 " +
                                               in_quotes(BUILD_FOLDER) + image + " 2>&1");
     EXPECT_EQ(status, 0) << output;

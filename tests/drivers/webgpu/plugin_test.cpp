@@ -33,16 +33,31 @@ using conformance::Stream;
 void use_lavapipe() { setenv("VK_ICD_FILENAMES", LAVAPIPE, 1); }
 
 // Three cases need a device that can be held or lost. They run below.
-const bool added =
-    add_suite({.label = "WebGpuSuite",
-               .plugin = "webgpu",
-               .options = {{"library", WGPU_RELAY_FILE}},
-               .skips = {"allocate_recovers", "cache_or_free", "call_", "copy_reaches",
-                         "copy_takes_odd_pieces_of_pinned", "follow_does_not_block", "follow_spans",
-                         "import_", "lost_", "occupy_", "peer_", "pin_", "query_", "register_",
-                         "timing_", "unified_", "wait_lasts"},
-               .device = 0,
-               .prepare = use_lavapipe});
+const bool added = add_suite({.label = "WebGpuSuite",
+                              .plugin = "webgpu",
+                              .options = {{"library", WGPU_RELAY_FILE}},
+                              .skips = {"allocate_recovers",
+                                        "cache_or_free",
+                                        "call_",
+                                        "copy_reaches",
+                                        "decode_",
+                                        "lowrank_",
+                                        "strided_",
+                                        "copy_takes_odd_pieces_of_pinned",
+                                        "follow_does_not_block",
+                                        "follow_spans",
+                                        "import_",
+                                        "lost_",
+                                        "occupy_",
+                                        "peer_",
+                                        "pin_",
+                                        "query_",
+                                        "register_",
+                                        "timing_",
+                                        "unified_",
+                                        "wait_lasts"},
+                              .device = 0,
+                              .prepare = use_lavapipe});
 
 testing::AssertionResult fails(const Reply& reply, hoist_status status, std::string_view words) {
   return testing::AssertionResult(reply.status == status &&

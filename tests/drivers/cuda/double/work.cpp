@@ -153,6 +153,24 @@ CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstr
                     {host_view(to), Side::device, host_view(from), Side::device, bytes});
 }
 
+CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D* copy, CUstream stream) {
+  if ((copy->srcXInBytes | copy->srcY | copy->dstXInBytes | copy->dstY) != 0) {
+    violation(__func__, "the double takes only rows at the origin");
+  }
+  const bool to_host = copy->dstMemoryType == CU_MEMORYTYPE_HOST;
+  const bool from_host = copy->srcMemoryType == CU_MEMORYTYPE_HOST;
+  // Within a device, only the pitches that cuMemAllocPitch gives are sure to work.
+  if (!to_host && !from_host && (copy->dstPitch | copy->srcPitch) % 512 != 0) {
+    return in_context(__func__, [](int) { return model::invalid_value; });
+  }
+  return queue_copy(
+      __func__, stream,
+      {to_host ? copy->dstHost : host_view(copy->dstDevice), to_host ? Side::host : Side::device,
+       from_host ? copy->srcHost : host_view(copy->srcDevice),
+       from_host ? Side::host : Side::device, copy->WidthInBytes,
+       hoist_rows{copy->Height, copy->WidthInBytes, copy->dstPitch, copy->srcPitch}});
+}
+
 CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext to_context, CUdeviceptr from,
                            CUcontext from_context, size_t bytes, CUstream stream) {
   for (const auto& [pointer, context] : {std::pair{to, to_context}, {from, from_context}}) {

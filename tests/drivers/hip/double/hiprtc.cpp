@@ -20,11 +20,12 @@ struct _hiprtcProgram {
 namespace {
 
 std::string kernel_names(const std::string& source) {
-  constexpr std::string_view start = "extern \"C\" __global__ void ";
   std::string names;
-  for (std::size_t at = 0; (at = source.find(start, at)) != std::string::npos;) {
-    at += start.size();
-    names += source.substr(at, source.find('(', at) - at) + "\n";
+  for (const std::string_view start : {"extern \"C\" __global__ void ", "\nHOIST_KERNEL "}) {
+    for (std::size_t at = 0; (at = source.find(start, at)) != std::string::npos;) {
+      at += start.size();
+      names += source.substr(at, source.find('(', at) - at) + "\n";
+    }
   }
   return names;
 }

@@ -149,6 +149,14 @@ hipError_t hipMemcpyAsync(void* to, const void* from, size_t bytes, hipMemcpyKin
                      kind == hipMemcpyHostToDevice ? Side::host : Side::device, bytes});
 }
 
+hipError_t hipMemcpy2DAsync(void* to, size_t to_pitch, const void* from, size_t from_pitch,
+                            size_t bytes, size_t count, hipMemcpyKind kind, hipStream_t stream) {
+  return queue_copy(__func__, stream,
+                    {to, kind == hipMemcpyDeviceToHost ? Side::host : Side::device, from,
+                     kind == hipMemcpyHostToDevice ? Side::host : Side::device, bytes,
+                     hoist_rows{count, bytes, to_pitch, from_pitch}});
+}
+
 hipError_t hipMemcpyPeerAsync(void* to, int to_device, const void* from, int from_device,
                               size_t bytes, hipStream_t stream) {
   for (const auto& [pointer, device] : {std::pair{from, from_device}, {to, to_device}}) {

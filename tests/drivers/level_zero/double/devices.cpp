@@ -142,6 +142,8 @@ ze_result_t zeDeviceGetModuleProperties(ze_device_handle_t /*device*/,
     call.expect_type(properties, ZE_STRUCTURE_TYPE_DEVICE_MODULE_PROPERTIES);
     properties->spirvVersionSupported = ZE_MAKE_VERSION(1, 0);
     properties->flags = ZE_DEVICE_MODULE_FLAG_FP16;
+    properties->fp32flags =
+        ZE_DEVICE_FP_FLAG_DENORM | ZE_DEVICE_FP_FLAG_INF_NAN | ZE_DEVICE_FP_FLAG_ROUND_TO_NEAREST;
   });
 }
 

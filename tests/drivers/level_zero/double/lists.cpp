@@ -123,6 +123,24 @@ ze_result_t zeCommandListAppendMemoryCopy(ze_command_list_handle_t list, void* t
   });
 }
 
+ze_result_t zeCommandListAppendMemoryCopyRegion(
+    ze_command_list_handle_t list, void* to, const ze_copy_region_t* to_region, uint32_t to_pitch,
+    uint32_t /*to_slice_pitch*/, const void* from, const ze_copy_region_t* from_region,
+    uint32_t from_pitch, uint32_t /*from_slice_pitch*/, ze_event_handle_t signal,
+    uint32_t wait_count, ze_event_handle_t* waits) {
+  return serve(__func__, [&](const Call& call) {
+    const ze_copy_region_t plain{0, 0, 0, to_region->width, to_region->height, 0};
+    for (const ze_copy_region_t* region : {to_region, from_region}) {
+      call.expect(std::memcmp(region, &plain, sizeof plain) == 0,
+                  "the double takes only equal, flat regions at the origin");
+    }
+    auto command =
+        rows_command(call.name, to, from, {plain.height, plain.width, to_pitch, from_pitch});
+    Call::fail_if(!command, ZE_RESULT_ERROR_OVERLAPPING_REGIONS);
+    append(call, list, std::move(*command), signal, wait_count, waits);
+  });
+}
+
 ze_result_t zeCommandListAppendWriteGlobalTimestamp(ze_command_list_handle_t list,
                                                     uint64_t* counter, ze_event_handle_t signal,
                                                     uint32_t wait_count, ze_event_handle_t* waits) {

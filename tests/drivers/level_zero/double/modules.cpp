@@ -2,7 +2,6 @@
 #include <cstring>
 #include <span>
 
-#include "common/convert_math.h"
 #include "level_zero/double/objects.hpp"
 
 using namespace hoist::drivers;
@@ -45,22 +44,6 @@ Signatures read_spirv(std::span<const std::uint32_t> words) {
   return kernels;
 }
 
-std::function<void()> bind_convert(Launch& launch) {
-  const auto count = launch.value<std::uint64_t>(2);
-  const auto to_dtype = launch.value<std::uint32_t>(3);
-  const auto from_dtype = launch.value<std::uint32_t>(4);
-  const auto scale = launch.value<std::uint32_t>(5);
-  const std::size_t to_bytes = hoist_element_bytes(to_dtype);
-  const std::size_t from_bytes = hoist_element_bytes(from_dtype);
-  void* to = launch.buffer(0, count * to_bytes, to_bytes, true);
-  const void* from = launch.buffer(1, count * from_bytes, from_bytes, false);
-  return [=] {
-    for (std::uint64_t index = 0; index < count; ++index) {
-      hoist_convert_element(to, from, index, to_dtype, from_dtype, scale);
-    }
-  };
-}
-
 /// For the tests' local_memory.cl: stores how large its local parameter is.
 std::function<void()> bind_local_bytes(Launch& launch) {
   const auto bytes = launch.value<std::uint64_t>(1);
@@ -68,7 +51,6 @@ std::function<void()> bind_local_bytes(Launch& launch) {
 }
 
 const Kernel* host_kernel(const std::string& name) {
-  define_kernel("hoist_convert", {{8, 8, 8, 4, 4, 4}, bind_convert});
   define_kernel("local_bytes", {{8, 8}, bind_local_bytes});
   return find_kernel(name);
 }

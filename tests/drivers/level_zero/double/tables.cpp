@@ -44,6 +44,7 @@ ze_result_t zeGetCommandListProcAddrTable(ze_api_version_t /*version*/,
   table->pfnAppendWriteGlobalTimestamp = zeCommandListAppendWriteGlobalTimestamp;
   table->pfnAppendBarrier = zeCommandListAppendBarrier;
   table->pfnAppendMemoryCopy = zeCommandListAppendMemoryCopy;
+  table->pfnAppendMemoryCopyRegion = zeCommandListAppendMemoryCopyRegion;
   table->pfnAppendWaitOnEvents = zeCommandListAppendWaitOnEvents;
   table->pfnAppendLaunchKernel = zeCommandListAppendLaunchKernel;
   return ZE_RESULT_SUCCESS;
