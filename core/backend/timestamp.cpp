@@ -1,5 +1,7 @@
 #include "backend/timestamp.hpp"
 
+#include "hoist/error.hpp"
+
 namespace hoist::backend {
 
 std::shared_ptr<const Timestamp> Timestamp::record(const std::shared_ptr<Stream>& stream) {
@@ -13,6 +15,12 @@ std::shared_ptr<const Timestamp> Timestamp::record(const std::shared_ptr<Stream>
   timestamp->stream_ = stream;
   timestamp->tick_ = stream->retain({timestamp->handle_});
   return timestamp;
+}
+
+bool Timestamp::is_settled() const try {
+  return stream_->has_reached(tick_);
+} catch (const Error&) {
+  return true;
 }
 
 std::chrono::nanoseconds Timestamp::since(const Timestamp& earlier) const {

@@ -13,6 +13,8 @@ class Timestamp {
   static std::shared_ptr<const Timestamp> record(const std::shared_ptr<Stream>& stream);
 
   [[nodiscard]] const Device& device() const noexcept { return stream_->device(); }
+  /// Whether it has been reached, or never will be. Only asks.
+  [[nodiscard]] bool is_settled() const;
   /// Waits until both have been reached.
   [[nodiscard]] std::chrono::nanoseconds since(const Timestamp& earlier) const;
 

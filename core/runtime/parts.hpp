@@ -5,6 +5,7 @@
 
 #include "hoist/runtime.hpp"
 #include "ops/dispatcher.hpp"
+#include "ops/named_kernels.hpp"
 #include "runtime/device_table.hpp"
 
 namespace hoist {
@@ -27,6 +28,8 @@ struct Runtime::Parts {
 
   CodingOptions coding;
   ops::Dispatcher dispatcher;
+  std::shared_ptr<ops::NamedKernels> kernels =
+      std::make_shared<ops::NamedKernels>(CacheFile::of_user("tuning"));
   std::mutex layouts_mutex;  // guards `layouts`
   LayoutRegistry layouts;
 };

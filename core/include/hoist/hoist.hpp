@@ -12,6 +12,7 @@
 #include "hoist/error.hpp"
 #include "hoist/host_memory.hpp"
 #include "hoist/kernel.hpp"
+#include "hoist/kernel_library.hpp"
 #include "hoist/layout.hpp"
 #include "hoist/low_rank.hpp"
 #include "hoist/model.hpp"

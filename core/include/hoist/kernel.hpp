@@ -4,12 +4,14 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <memory>
 #include <string>
 #include <type_traits>
 #include <vector>
 
 #include "hoist/buffer.hpp"
+#include "hoist/error.hpp"
 #include "hoist/export.hpp"
 
 namespace hoist {
@@ -65,6 +67,19 @@ struct Argument {
   Argument(const Value& passed)
       : value(reinterpret_cast<const std::byte*>(&passed),
               reinterpret_cast<const std::byte*>(&passed + 1)) {}
+
+  /// The value, for a kernel that is a host function. Throws ErrorCode::invalid_argument if it has
+  /// another size.
+  template <class Value>
+    requires std::is_trivially_copyable_v<Value>
+  [[nodiscard]] Value as() const {
+    if (value.size() != sizeof(Value)) {
+      throw Error(ErrorCode::invalid_argument, "the argument is a value of " + std::to_string(value.size()) + " bytes, not " + std::to_string(sizeof(Value)));
+    }
+    Value read{};
+    std::memcpy(&read, value.data(), sizeof read);
+    return read;
+  }
 
   Buffer buffer;
   std::vector<std::byte> value;  ///< empty for a buffer

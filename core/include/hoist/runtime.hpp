@@ -14,6 +14,7 @@
 #include "hoist/device.hpp"
 #include "hoist/dispatch.hpp"
 #include "hoist/export.hpp"
+#include "hoist/kernel_library.hpp"
 #include "hoist/layout.hpp"
 #include "hoist/model.hpp"
 #include "hoist/operation.hpp"
@@ -69,6 +70,9 @@ class HOIST_API Runtime {
   Operation submit(std::string_view backend,
                    std::function<void(const Device&, const Stream&)> issue,
                    const OperationOptions& options = {}) const;
+  /// Launches a kernel of `kernels()`, after building it on this thread if need be. Its buffers
+  /// count as written, except those that the options declare.
+  Operation submit(const Device& device, KernelCall call, const OperationOptions& options = {}) const;
   /// Ends when all of these have.
   Operation barrier(const std::vector<Operation>& after) const;
   /// Ends when the stream has finished what it holds now, so that others can depend on that.
@@ -113,6 +117,9 @@ class HOIST_API Runtime {
   /// memory. If the device cannot decode the layout, this waits for the stream and uses the host.
   // NOLINTNEXTLINE(modernize-use-nodiscard): the caller may have the buffer
   Tensor decode(const Stream& stream, const QuantizedTensor& tensor, const Buffer& into = {}) const;
+
+  /// The application's kernels by name.
+  [[nodiscard]] KernelLibrary kernels() const;
 
   /// Of several handlers with one key, the latest is asked first.
   void add_handler(HandlerKey key, Handler handler) const;
