@@ -1,5 +1,3 @@
-#include "hoist/kernel.hpp"
-
 #include <algorithm>
 #include <utility>
 
@@ -8,6 +6,7 @@
 #include "backend/stream.hpp"
 #include "base/access.hpp"
 #include "base/fail.hpp"
+#include "hoist/kernel.hpp"
 #include "hoist/stream.hpp"
 
 namespace hoist {

@@ -22,7 +22,8 @@ std::shared_ptr<const backend::Module> ModuleCache::load(const backend::Device& 
   if (entry.loaded) return entry.loaded;
   try {
     const auto& [format, bytes] = image.image;
-    entry.loaded = std::make_shared<backend::Module>(owner, format, std::as_bytes(std::span(bytes)));
+    entry.loaded =
+        std::make_shared<backend::Module>(owner, format, std::as_bytes(std::span(bytes)));
   } catch (const Error& error) {
     if (error.is_bad_input()) entry.refusal = error;
     throw;

@@ -18,7 +18,8 @@ std::string text_of(const Extent& extent) {
 
 void check_definition(const KernelDefinition& definition) {
   const auto refuse = [&](const std::string& reason) {
-    fail(ErrorCode::invalid_argument, "cannot add the kernel {}: {}", quote(definition.name), reason);
+    fail(ErrorCode::invalid_argument, "cannot add the kernel {}: {}", quote(definition.name),
+         reason);
   };
   if (definition.images.empty() && !definition.on_host) {
     refuse("it has neither an image nor a host function");
@@ -37,8 +38,8 @@ void check_definition(const KernelDefinition& definition) {
 
 std::string identity_on(const DeviceInfo& device, const std::string& name, const KnownImage& image,
                         const std::vector<Tiling>& tilings) {
-  std::string text =
-      fmt::format("{}\n{}\n{}\n{}\n{}", device.backend, device.name, device.architecture, name, image.digest);
+  std::string text = fmt::format("{}\n{}\n{}\n{}\n{}", device.backend, device.name,
+                                 device.architecture, name, image.digest);
   for (const auto& [group_size, per_item, shared_bytes] : tilings) {
     text += fmt::format("\n{}, {}, {}", text_of(group_size), text_of(per_item), shared_bytes);
   }
@@ -54,7 +55,8 @@ void run_on_host(const Stream& stream, const KernelDefinition::HostFunction& fun
     const auto& memory = Access::memory(argument.buffer);
     if (memory && &memory->device() != &device) {
       fail(ErrorCode::invalid_argument, "{}: cannot launch {} with a buffer of {}", device.id(),
-           call.name, memory->device().id() == device.id() ? "another runtime" : memory->device().id());
+           call.name,
+           memory->device().id() == device.id() ? "another runtime" : memory->device().id());
     }
   }
   stream.run([function, call] { function(call.size, call.arguments); });

@@ -17,7 +17,9 @@ namespace {
 /// A host that runs far ahead of its devices does not pile up timestamps.
 constexpr std::size_t most_pending_trials = 256;
 
-std::array<std::uint64_t, 3> axes_of(const Extent& extent) { return {extent.x, extent.y, extent.z}; }
+std::array<std::uint64_t, 3> axes_of(const Extent& extent) {
+  return {extent.x, extent.y, extent.z};
+}
 
 double elements_in(const Extent& size) {
   return static_cast<double>(size.x) * static_cast<double>(size.y) * static_cast<double>(size.z);

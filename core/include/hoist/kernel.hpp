@@ -74,7 +74,9 @@ struct Argument {
     requires std::is_trivially_copyable_v<Value>
   [[nodiscard]] Value as() const {
     if (value.size() != sizeof(Value)) {
-      throw Error(ErrorCode::invalid_argument, "the argument is a value of " + std::to_string(value.size()) + " bytes, not " + std::to_string(sizeof(Value)));
+      throw Error(ErrorCode::invalid_argument, "the argument is a value of " +
+                                                   std::to_string(value.size()) + " bytes, not " +
+                                                   std::to_string(sizeof(Value)));
     }
     Value read{};
     std::memcpy(&read, value.data(), sizeof read);

@@ -81,7 +81,8 @@ class HOIST_API KernelLibrary {
   void launch(const Stream& stream, const KernelCall& call) const;
 
   /// Launches the call and waits for it, again and again until there is a winner, which it returns.
-  /// So give it buffers whose contents may be spoilt. A host function has no tiling, and is not run.
+  /// So give it buffers whose contents may be spoilt. A host function has no tiling, and is not
+  /// run.
   // NOLINTNEXTLINE(modernize-use-nodiscard): it is called for its effect
   std::optional<Tiling> tune(const Stream& stream, const KernelCall& call) const;
 

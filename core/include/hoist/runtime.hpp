@@ -72,7 +72,8 @@ class HOIST_API Runtime {
                    const OperationOptions& options = {}) const;
   /// Launches a kernel of `kernels()`, after building it on this thread if need be. Its buffers
   /// count as written, except those that the options declare.
-  Operation submit(const Device& device, KernelCall call, const OperationOptions& options = {}) const;
+  Operation submit(const Device& device, KernelCall call,
+                   const OperationOptions& options = {}) const;
   /// Ends when all of these have.
   Operation barrier(const std::vector<Operation>& after) const;
   /// Ends when the stream has finished what it holds now, so that others can depend on that.

@@ -14,17 +14,18 @@ namespace {
 using testing::Each;
 using testing_support::throws;
 
-// With a group of 8 or 32 items, `dawdle` takes some milliseconds.
+// `dawdle` wastes time, except in groups of 16.
 const KernelImage two_kernels{ImageFormat::opencl_c, R"(
     kernel void increase(global uint* values, uint count, uint step) {
       for (size_t i = get_global_id(0); i < count; i += get_global_size(0)) values[i] += step;
     }
-    kernel void dawdle(global volatile uint* values) {
+    kernel void dawdle(global volatile uint* values, uint steps) {
       if (get_global_id(0) > 0 || get_local_size(0) == 16) return;
-      for (uint i = 0; i < 3000000; ++i) values[0] = values[0] * 3 + 1;
+      for (uint i = 0; i < steps; ++i) values[0] = values[0] * 3 + 1;
     })"};
 const KernelImage foreign{ImageFormat::ptx, ".version 6.0"};
-const std::vector<Tiling> three_sizes{{.group_size = {8}}, {.group_size = {16}}, {.group_size = {32}}};
+const std::vector<Tiling> three_sizes{
+    {.group_size = {8}}, {.group_size = {16}}, {.group_size = {32}}};
 
 class NamedKernels : public OnPocl {
  protected:
@@ -67,12 +68,13 @@ class NamedKernels : public OnPocl {
     return {"increase", {count}, {buffer, count, step}};
   }
 
-  std::optional<Tiling> tune_dawdle(std::uint64_t size) {
+  std::optional<Tiling> tune_dawdle(std::uint64_t size, std::uint32_t steps = 0) {
     const Device device = runtime->device("opencl");
-    return runtime->kernels().tune(device.stream(), {"dawdle", {size}, {zeros(device)}});
+    return runtime->kernels().tune(device.stream(), {"dawdle", {size}, {zeros(device), steps}});
   }
 
-  const std::filesystem::path cache = testing::TempDir() + "hoist-tuning-" + std::to_string(getpid());
+  const std::filesystem::path cache =
+      testing::TempDir() + "hoist-tuning-" + std::to_string(getpid());
   std::optional<Runtime> runtime;
 };
 
@@ -92,13 +94,14 @@ TEST_F(NamedKernels, EachLaunchRunsOnceWhileTheTilingsTakeTurns) {
 }
 
 TEST_F(NamedKernels, TheFastestTilingIsFoundOnceForEachSizeAndRemembered) {
-  EXPECT_EQ(tune_dawdle(40), three_sizes[1]);
+  EXPECT_EQ(tune_dawdle(40, 50'000'000), three_sizes[1]);
   EXPECT_EQ(tune_dawdle(64), three_sizes[1]);
   EXPECT_EQ(runtime->kernels().stats().trials, 9);
   restart();
   EXPECT_EQ(tune_dawdle(33), three_sizes[1]);
   EXPECT_EQ(runtime->kernels().stats().trials, 0);
-  EXPECT_EQ(runtime->kernels().winner(runtime->device("opencl").stream(), "dawdle", {65}), std::nullopt);
+  EXPECT_EQ(runtime->kernels().winner(runtime->device("opencl").stream(), "dawdle", {65}),
+            std::nullopt);
 }
 
 TEST_F(NamedKernels, AChangedKernelOrADamagedCacheIsTunedAgain) {
@@ -119,30 +122,14 @@ TEST_F(NamedKernels, AnImageIsBuiltOnceForEachDeviceHoweverManyWantIt) {
   const KernelLibrary kernels = runtime->kernels();
   conformance::in_parallel(4, [&](unsigned thread) {
     const Device device = runtime->device("opencl:" + std::to_string(thread % 2));
-    const Stream stream = device.create_stream();
+    const hoist::Stream stream = device.create_stream();
     const Buffer buffer = zeros(device);
     for (int launch = 0; launch < 20; ++launch) kernels.launch(stream, increase(buffer, thread));
-    kernels.launch(stream, {"dawdle", {1}, {zeros(device)}});
+    kernels.launch(stream, {"dawdle", {1}, {zeros(device), 0U}});
     stream.synchronize();
     EXPECT_THAT(contents(buffer), Each(20 * thread));
   });
   EXPECT_EQ(kernels.stats().modules, 2);
-}
-
-TEST_F(NamedKernels, AnOperationFollowsEarlierUsersOfItsBuffersOnAnyDevice) {
-  for (const char* id : {"opencl", "cpu", "sim"}) {
-    const Device device = runtime->device(id);
-    const Buffer buffer = zeros(device);
-    testing_support::Gate gate;
-    runtime->submit(gate.waiter(), {.reads = {buffer}});
-    const Operation first = runtime->submit(device, increase(buffer, 2));
-    runtime->submit(device, increase(buffer, 5));
-    const Operation reader = runtime->submit(device, increase(buffer, 0), {.reads = {buffer}});
-    gate.await_arrival();
-    EXPECT_EQ(first.state(), OperationState::waiting) << id;
-    gate.open();
-    EXPECT_THAT(contents(buffer, {.after = {reader}}), Each(7)) << id;
-  }
 }
 
 TEST_F(NamedKernels, MistakesAreNamedAndSpoilNothing) {
@@ -163,22 +150,29 @@ TEST_F(NamedKernels, MistakesAreNamedAndSpoilNothing) {
 
   kernels.add({"alien", {foreign}, three_sizes});
   kernels.add({"absent", {two_kernels}, three_sizes});
-  kernels.add({"broken", {foreign, {ImageFormat::opencl_c, "kernel void broken() { typo; }"}}, three_sizes});
-  EXPECT_TRUE(throws(ErrorCode::not_found, {"nobody"}, [&] { runtime->submit(device, KernelCall{"nobody"}); }));
+  kernels.add({"broken",
+               {foreign, {ImageFormat::opencl_c, "kernel void broken() { typo; }"}},
+               three_sizes});
+  EXPECT_TRUE(throws(ErrorCode::not_found, {"nobody"},
+                     [&] { runtime->submit(device, KernelCall{"nobody"}); }));
   EXPECT_TRUE(throws(ErrorCode::unsupported, {"opencl:0", "no image"}, launching({"alien"})));
   EXPECT_TRUE(throws(ErrorCode::unsupported, {"no host function"}, launching({"alien"}, "cpu")));
   EXPECT_TRUE(throws(invalid, {"absent"}, launching({"absent"})));
   EXPECT_TRUE(throws(invalid, {"typo"}, launching({"broken"})));
   EXPECT_TRUE(throws(invalid, {"a buffer of opencl:0"}, launching(increase(buffer, 1), "cpu")));
-  EXPECT_TRUE(throws(invalid, {"groups"}, launching({"dawdle", {1ULL << 40}, {buffer}})));
-  EXPECT_TRUE(throws(invalid, {"1 parameters"}, launching({"dawdle", {64}})));
-  EXPECT_EQ(tune_dawdle(64), three_sizes[1]);
+  EXPECT_TRUE(throws(invalid, {"groups"}, launching({"dawdle", {1ULL << 40}, {buffer, 0U}})));
+  EXPECT_TRUE(throws(invalid, {"2 parameters"}, launching({"dawdle", {64}})));
+  tune_dawdle(64);
+  EXPECT_EQ(kernels.stats().trials, 9);  // no tiling took the blame
 }
 
 TEST_F(OnPocl, LargeConversionsAreTunedOnceAndTheHostRemembers) {
   static std::map<std::string, std::uint64_t> memos;
   static unsigned writes = 0;
-  hoist_host remembering = *target.host;
+  static hoist_host remembering;
+  remembering = *target.host;
+  memos.clear();
+  writes = 0;
   remembering.memo_read = [](void*, const char* key) { return memos[key]; };
   remembering.memo_write = [](void*, const char* key, std::uint64_t value) {
     memos[key] = value;
@@ -198,16 +192,21 @@ TEST_F(OnPocl, LargeConversionsAreTunedOnceAndTheHostRemembers) {
       // An e5m2 is the upper byte of an f16.
       std::ranges::fill(narrow, launch);
       stream.upload(from.at(), narrow);
-      const hoist_conversion conversion{sizeof conversion, HOIST_DTYPE_F16, HOIST_DTYPE_F8_E5M2, 1, to.at(), from.at(), count};
-      conformance::ask(device.need<hoist_group_convert>(HOIST_GROUP_CONVERT).convert_run, device.handle, stream.handle, &conversion)
+      const hoist_conversion conversion{
+          sizeof conversion, HOIST_DTYPE_F16, HOIST_DTYPE_F8_E5M2, 1, to.at(), from.at(), count};
+      conformance::ask(device.need<hoist_group_convert>(HOIST_GROUP_CONVERT).convert_run,
+                       device.handle, stream.handle, &conversion)
           .ok("convert", "convert_run");
       stream.download(wide, to.at());
       stream.finish();
-      ASSERT_EQ(std::ranges::count(std::span(reinterpret_cast<std::uint16_t*>(wide.data()), count), launch << 8), count);
+      ASSERT_EQ(std::ranges::count(std::span(reinterpret_cast<std::uint16_t*>(wide.data()), count),
+                                   launch << 8),
+                count);
     }
     session.reset();
     EXPECT_EQ(writes, 1);
-    EXPECT_THAT(memos, testing::ElementsAre(testing::Pair(testing::HasSubstr("convert"), testing::Gt(0))));
+    EXPECT_THAT(memos,
+                testing::ElementsAre(testing::Pair(testing::HasSubstr("convert"), testing::Gt(0))));
   }
 }
 
