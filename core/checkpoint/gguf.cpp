@@ -82,26 +82,6 @@ Entry read_gguf_entry(const File& file, GgufCursor& cursor) {
   return {std::move(tensor), cursor.number<std::uint64_t>()};
 }
 
-/// ComfyUI-GGUF reshapes what ggml could not hold, and records the true shape outermost first.
-void restore_shape(const File& file, const Metadata& metadata, TensorInfo& tensor) {
-  const auto record = metadata.find("comfy.gguf.orig_shape." + tensor.name);
-  if (record == metadata.end()) return;
-  const std::string part = "metadata key " + quote(record->first);
-  Shape shape;
-  walk_json(file.path(), part, record->second, [&](JsonKeys keys, const JsonValue& value) {
-    const auto expected = keys.empty() ? JsonValue::Kind::array : JsonValue::Kind::natural;
-    if (value.kind != expected || shape.size() == max_rank) {
-      refuse(file.path(), "{} is {}, not a shape", part, quote(record->second));
-    }
-    if (!keys.empty()) shape.push_back(value.natural);
-  });
-  if (stored_bytes(file.path(), tensor.name, tensor.dtype, shape) != tensor.bytes) {
-    refuse(file.path(), "tensor {} is stored as {}, which cannot have been {}", quote(tensor.name),
-           format_shape(tensor.shape), format_shape(shape));
-  }
-  tensor.shape = std::move(shape);
-}
-
 std::uint64_t alignment_in(const File& file, const Metadata& metadata) {
   const std::uint64_t alignment =
       number_in(file.path(), metadata, "general.alignment").value_or(32);
@@ -126,6 +106,26 @@ std::optional<std::uint64_t> number_in(const std::filesystem::path& path, const 
   return number;
 }
 
+void restore_shape(const std::filesystem::path& path, const Metadata& metadata,
+                   TensorInfo& tensor) {
+  const auto record = metadata.find("comfy.gguf.orig_shape." + tensor.name);
+  if (record == metadata.end()) return;
+  const std::string part = "metadata key " + quote(record->first);
+  Shape shape;
+  walk_json(path, part, record->second, [&](JsonKeys keys, const JsonValue& value) {
+    const auto expected = keys.empty() ? JsonValue::Kind::array : JsonValue::Kind::natural;
+    if (value.kind != expected || shape.size() == max_rank) {
+      refuse(path, "{} is {}, not a shape", part, quote(record->second));
+    }
+    if (!keys.empty()) shape.push_back(value.natural);
+  });
+  if (stored_bytes(path, tensor.name, tensor.dtype, shape) != tensor.bytes) {
+    refuse(path, "tensor {} is stored as {}, which cannot have been {}", quote(tensor.name),
+           format_shape(tensor.shape), format_shape(shape));
+  }
+  tensor.shape = std::move(shape);
+}
+
 Contents read_gguf(const File& file) {
   GgufCursor cursor(file);
   cursor.number<std::uint32_t>();  // the magic number
@@ -143,7 +143,6 @@ Contents read_gguf(const File& file) {
   const std::uint64_t header_end = cursor.position();
   const std::uint64_t data_start = (header_end + alignment - 1) / alignment * alignment;
   for (auto& [tensor, offset] : contents.entries) {
-    restore_shape(file, contents.metadata, tensor);
     if (offset > std::numeric_limits<std::uint64_t>::max() - data_start - tensor.bytes) {
       refuse(file.path(), "tensor {} has an offset of {}, which overflows 64 bits",
              quote(tensor.name), offset);

@@ -16,6 +16,10 @@ inline constexpr std::string_view gguf_magic = "GGUF";
 /// Reads and checks the header of one file. Throws ErrorCode::bad_file.
 Contents read_gguf(const File& file);
 
+/// ComfyUI-GGUF reshapes what ggml could not hold, and records the true shape outermost first. In a
+/// split model the record is in the first part, wherever the tensor is.
+void restore_shape(const std::filesystem::path& path, const Metadata& metadata, TensorInfo& tensor);
+
 /// The value of a key that, if it is there, must be a whole number.
 std::optional<std::uint64_t> number_in(const std::filesystem::path& path, const Metadata& metadata,
                                        std::string_view key);

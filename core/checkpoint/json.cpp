@@ -145,4 +145,10 @@ std::string json_quoted(std::string_view text) {
   return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
+bool is_utf8(std::string_view text) {
+  if (std::ranges::all_of(text, [](unsigned char byte) { return byte < 0x80; })) return true;
+  return json_quoted(text) ==
+         nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::ignore);
+}
+
 }  // namespace hoist::checkpoint

@@ -46,5 +46,7 @@ void walk_json(const std::filesystem::path& path, std::string_view part, std::st
 
 /// As a JSON string. Bytes that are not UTF-8 become U+FFFD.
 std::string json_quoted(std::string_view text);
+/// Whether JSON can hold a text as it is.
+bool is_utf8(std::string_view text);
 
 }  // namespace hoist::checkpoint

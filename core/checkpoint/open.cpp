@@ -184,6 +184,10 @@ Inventory open_files(const std::filesystem::path& path) {
     }
   }
   add_shards(std::move(shards), inventory);
+  if (format == Format::gguf) {
+    for (auto& item : inventory.items)
+      restore_shape(inventory.path, inventory.metadata, item.tensor);
+  }
   return inventory;
 }
 

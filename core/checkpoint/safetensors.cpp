@@ -15,8 +15,6 @@ namespace {
 
 using Kind = JsonValue::Kind;
 
-constexpr std::string_view metadata_key = "__metadata__";
-
 constexpr auto dtypes = std::to_array<std::pair<std::string_view, DType>>({
     {"F32", DType::f32},
     {"F16", DType::f16},
@@ -127,7 +125,7 @@ class Header {
   void operator()(JsonKeys keys, const JsonValue& value) {
     if (keys.empty()) {
       require_object("the header", value);
-    } else if (keys[0] == metadata_key) {
+    } else if (keys[0] == safetensors_metadata_key) {
       take_metadata(keys, value);
     } else if (keys.size() == 1) {
       start_tensor(keys[0], value);
@@ -151,7 +149,8 @@ class Header {
 
   void take_metadata(JsonKeys keys, const JsonValue& value) {
     // MLX writes null for no metadata.
-    if (keys.size() == 1 && value.kind != Kind::null) require_object(metadata_key, value);
+    if (keys.size() == 1 && value.kind != Kind::null)
+      require_object(safetensors_metadata_key, value);
     if (keys.size() != 2 || value.kind == Kind::object || value.kind == Kind::array) return;
     if (contents_.metadata.size() == max_metadata_keys) {
       refuse(file_.path(), "has more than the limit of {} metadata keys", max_metadata_keys);
@@ -196,6 +195,11 @@ std::uint64_t find_data_start(const File& file) {
 }
 
 }  // namespace
+
+std::string_view safetensors_name_of(DType dtype) noexcept {
+  const auto* row = std::ranges::find(dtypes, dtype, [](const auto& pair) { return pair.second; });
+  return row != dtypes.end() ? row->first : "";
+}
 
 std::uint64_t safetensors_header_length(std::string_view start) noexcept {
   std::uint64_t length = 0;

@@ -11,6 +11,10 @@
 namespace hoist::checkpoint {
 
 inline constexpr std::size_t safetensors_length_bytes = 8;
+inline constexpr std::string_view safetensors_metadata_key = "__metadata__";
+
+/// "F32". Empty for a block type, which the format does not have.
+std::string_view safetensors_name_of(DType dtype) noexcept;
 
 /// The length that a file beginning with `start` claims for its header.
 std::uint64_t safetensors_header_length(std::string_view start) noexcept;

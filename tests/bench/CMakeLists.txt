@@ -4,6 +4,8 @@
 # hoist::cast behind a C interface, so that Python can call it on a peer's own arrays.
 add_library(hoist-cast-bridge MODULE cast_bridge.cpp)
 target_link_libraries(hoist-cast-bridge PRIVATE hoist::hoist)
+add_library(hoist-load-bridge MODULE load_bridge.cpp)
+target_link_libraries(hoist-load-bridge PRIVATE hoist::hoist)
 
 file(GLOB suites CONFIGURE_DEPENDS suites/*.cpp suites/*.py)
 foreach(file IN LISTS suites)
@@ -18,6 +20,7 @@ foreach(file IN LISTS suites)
 endforeach()
 
 add_dependencies(hoist-bench-cast hoist-cast-bridge)
+add_dependencies(hoist-bench-load hoist-load-bridge)
 add_dependencies(hoist-bench-start hoist-cli plugins)
 add_dependencies(hoist-bench-stream hoist-sim)
 

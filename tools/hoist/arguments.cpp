@@ -67,6 +67,7 @@ class Parser {
     add_inspect();
     add_plan();
     add_run();
+    add_convert();
     add_conform();
   }
 
@@ -84,7 +85,7 @@ class Parser {
       refuse_usage(error.what());
     }
     if (arguments_.command == nullptr)
-      refuse_usage("name a command: devices, inspect, plan, run or conform");
+      refuse_usage("name a command: devices, inspect, plan, run, convert or conform");
     return arguments_;
   }
 
@@ -129,6 +130,28 @@ class Parser {
     add_shared(app);
   }
 
+  void add_convert() {
+    CLI::App& app = add_command("convert", convert, "Write a model in another dtype or layout");
+    const auto once = [](std::string& value) {
+      return [&value](const std::string& text) {
+        if (!value.empty()) refuse("give one, not several");
+        if (text.empty()) refuse("the name is empty");
+        value = text;
+      };
+    };
+    add_model(app);
+    add_option(app, "OUT", "", "The safetensors file to write", once(arguments_.out))->required();
+    add_option(app, "--to", "DTYPE_OR_LAYOUT",
+               "f32, f16, bf16, f8_e4m3fn or f8_e5m2; or, with scales, float8_e4m3fn, float8_e5m2, "
+               "int8_tensorwise, mxfp8, nvfp4, q8_0 or q4_0",
+               once(arguments_.target))
+        ->required();
+    add_option(app, "--keep", "PATTERN",
+               "Leave weights such as \"*embed*\" as they are (repeatable)",
+               [this](const auto& text) { arguments_.kept.push_back(text); });
+    add_shared(app);
+  }
+
   void add_conform() {
     CLI::App& app = add_command("conform", conform, "Check a plugin against the rules of plugin.h");
     add_option(app, "PLUGIN_FILE", "", "Such as build/libhoist-mine.so", [this](const auto& text) {
@@ -157,7 +180,7 @@ class Parser {
   }
 
   void add_model(CLI::App& app) {
-    add_option(app, "MODEL", "", "A safetensors file, a shard index, or a folder holding one",
+    add_option(app, "MODEL", "", "A safetensors or GGUF file, a shard index, or a model's folder",
                [this](const auto& text) {
                  if (!arguments_.model.empty()) refuse("give one model, not several");
                  if (text.empty()) refuse("the name is empty");

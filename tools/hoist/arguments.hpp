@@ -34,6 +34,10 @@ struct Arguments {
   bool checksum = false;
   bool verify = false;
 
+  std::string out;
+  std::string target;             ///< a dtype or a layout
+  std::vector<std::string> kept;  ///< patterns of names
+
   std::string plugin;
   std::vector<std::string> suite_flags;  ///< as hoist-conform takes them
 };

@@ -9,6 +9,7 @@ namespace hoist::cli {
 
 /// Becomes the program hoist-conform, which prints as it goes and sets the exit status.
 [[noreturn]] std::string conform(const Arguments& arguments, const Config& config);
+std::string convert(const Arguments& arguments, const Config& config);
 std::string devices(const Arguments& arguments, const Config& config);
 std::string inspect(const Arguments& arguments, const Config& config);
 std::string plan(const Arguments& arguments, const Config& config);

@@ -27,7 +27,29 @@ Json figures_of(const PlanReport& report) {
           {"reason", plan.reason}};
 }
 
+/// Adds nothing for a plain weight.
+void add_meaning(Json& row, const Meaning& meaning) {
+  if (meaning.role != TensorRole::weight) row["role"] = name_of(meaning.role);
+  if (!meaning.fault.empty()) row["fault"] = meaning.fault;
+  if (meaning.quantization == nullptr) return;
+  Json companions = Json::object();
+  for (const auto& [name, tensor] : meaning.quantization->companions)
+    companions[name] = tensor->name;
+  row["quantization"] = {{"layout", meaning.quantization->layout},
+                         {"shape", meaning.quantization->shape},
+                         {"decodes", meaning.decodes},
+                         {"companions", std::move(companions)}};
+}
+
 }  // namespace
+
+std::string json_of(const ConvertReport& report) {
+  return document({{"path", report.path},
+                   {"bytes", report.result.file_bytes},
+                   {"converted", report.result.converted},
+                   {"copied", report.result.copied},
+                   {"warnings", report.result.warnings}});
+}
 
 std::string json_of(const DevicesReport& report) {
   Json json{{"devices", Json::array()}, {"plugins", Json::array()}};
@@ -60,10 +82,12 @@ std::string json_of(const InspectReport& report) {
              {"shape", tensor.shape},
              {"bytes", tensor.bytes}};
     if (!report.checksums.empty()) row["crc32"] = report.checksums[tensors.size()];
+    add_meaning(row, report.meanings[tensors.size()]);
     tensors.push_back(std::move(row));
   }
   return document({{"path", report.checkpoint.path().native()},
                    {"bytes", report.bytes},
+                   {"metadata", nlohmann::json(report.checkpoint.metadata())},
                    {"tensors", std::move(tensors)},
                    {"warnings", report.checkpoint.warnings()}});
 }

@@ -7,6 +7,7 @@
 
 namespace hoist::cli {
 
+std::string json_of(const ConvertReport& report);
 std::string json_of(const DevicesReport& report);
 std::string json_of(const InspectReport& report);
 std::string json_of(const PlanReport& report);

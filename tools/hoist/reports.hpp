@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "hoist/checkpoint.hpp"
+#include "hoist/convert.hpp"
 #include "hoist/device_info.hpp"
 #include "hoist/plan.hpp"
 
@@ -22,10 +23,24 @@ struct DevicesReport {
   std::vector<PluginInfo> plugins;
 };
 
+/// What a stored tensor means.
+struct Meaning {
+  TensorRole role = TensorRole::weight;
+  const Quantization* quantization = nullptr;
+  bool decodes = false;  ///< its layout is built in
+  std::string fault{};   ///< why it cannot be used; empty if it can
+};
+
 struct InspectReport {
   Checkpoint checkpoint;
   std::uint64_t bytes = 0;
+  std::vector<Meaning> meanings{};         ///< one for each tensor
   std::vector<std::uint32_t> checksums{};  ///< one for each tensor, or none
+};
+
+struct ConvertReport {
+  std::string path;
+  ConvertResult result;
 };
 
 struct PlanReport {
@@ -51,6 +66,15 @@ struct RunReport : PlanReport {
   std::vector<Pass> passes;
   std::optional<std::vector<ReadBack>> tensors;
 };
+
+inline std::string_view name_of(TensorRole role) {
+  switch (role) {
+    case TensorRole::weight: return "weight";
+    case TensorRole::companion: return "companion";
+    case TensorRole::marker: break;
+  }
+  return "marker";
+}
 
 inline std::string_view name_of(PluginStatus status) {
   switch (status) {

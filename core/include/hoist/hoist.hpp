@@ -5,6 +5,7 @@
 #include "hoist/cast.hpp"
 #include "hoist/checkpoint.hpp"
 #include "hoist/config.hpp"
+#include "hoist/convert.hpp"
 #include "hoist/device.hpp"
 #include "hoist/device_info.hpp"
 #include "hoist/dispatch.hpp"
