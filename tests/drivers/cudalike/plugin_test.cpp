@@ -267,6 +267,27 @@ TEST_P(CudaLike, ACopyMayCrossTheEdgesOfPinnedRanges) {
   });
 }
 
+TEST_P(CudaLike, RowsGoAsOneRectangleUnlessTheyCrossThePinnedEdge) {
+  plugin.run([&](Session&, Device& device) {
+    const auto& group = device.need<hoist_group_strided>(HOIST_GROUP_STRIDED);
+    const Bytes data = device.pageable(2 * mebibyte, 1);
+    try_register(device, data.first(mebibyte)).ok("register", "range_register");
+    const Stream stream = device.create_stream();
+    const Block block = device.allocate(mebibyte);
+    const Bytes back = device.pageable(8);
+    for (const std::uint64_t pitch : {mebibyte / 8, mebibyte / 4}) {
+      ask(group.rows_to_device, device.handle, stream.handle, block.at(), data.data(),
+          hoist_rows{8, 1, 1, pitch})
+          .ok("strided", "rows_to_device");
+      stream.download(back, block.at());
+      stream.finish();
+      for (std::size_t row = 0; row < 8; ++row) EXPECT_EQ(back[row], data[row * pitch]);
+      EXPECT_EQ(driver.count(either("cuMemcpy2DAsync_v2", "hipMemcpy2DAsync").c_str()), 1);
+    }
+    unregister(device, data.first(mebibyte));
+  });
+}
+
 TEST_P(CudaLike, EmptyCacheReturnsWhatTheDriversPoolHolds) {
   plugin.run([&](Session& session, Device&) {
     Device& first = session.other_device();

@@ -240,6 +240,19 @@ TEST_F(Xpu, ImportsOnlyWhatItsDeviceCanUse) {
               fails_with(HOIST_INVALID_ARGUMENT, "another device"));
 }
 
+TEST_F(Xpu, CopiesManyRowsAsAFewRegions) {
+  conformance::Device& device = open();
+  constexpr std::uint64_t count = 70'000;
+  const conformance::Stream stream = device.create_stream();
+  ask(device.need<hoist_group_strided>(HOIST_GROUP_STRIDED).rows_to_device, device.handle,
+      stream.handle, device.allocate(2 * count).at(), device.pinned(count).data(),
+      hoist_rows{count, 1, 2, 1})
+      .ok("strided", "rows_to_device");
+  stream.finish();
+  EXPECT_EQ(driver.count("zeCommandListAppendMemoryCopyRegion"), 3);
+  EXPECT_EQ(driver.count("zeCommandListAppendMemoryCopy"), 1);
+}
+
 TEST_F(Xpu, LeavesConversionToTheHostWhenItsKernelDoesNotBuild) {
   conformance::Device& device = open("modules=refuse");
   const auto& convert = device.need<hoist_group_convert>(HOIST_GROUP_CONVERT);

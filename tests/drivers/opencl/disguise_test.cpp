@@ -205,7 +205,17 @@ TEST_F(Disguised, ADeviceWithoutACompilerWithholdsKernelsAndConversion) {
   const conformance::Device& device = start().device();
   EXPECT_EQ(device.group(HOIST_GROUP_KERNELS), nullptr);
   EXPECT_EQ(device.group(HOIST_GROUP_CONVERT), nullptr);
+  EXPECT_EQ(device.group(HOIST_GROUP_DECODE), nullptr);
+  EXPECT_EQ(device.group(HOIST_GROUP_LOW_RANK), nullptr);
   EXPECT_NE(device.group(HOIST_GROUP_PINNING), nullptr);
+}
+
+TEST_F(Disguised, ADeviceThatFlushesSubnormalsLeavesAdaptersToTheHost) {
+  answer(0, CL_DEVICE_SINGLE_FP_CONFIG,
+         cl_device_fp_config{CL_FP_INF_NAN | CL_FP_ROUND_TO_NEAREST});
+  const conformance::Device& device = start().device();
+  EXPECT_EQ(device.group(HOIST_GROUP_LOW_RANK), nullptr);
+  EXPECT_NE(device.group(HOIST_GROUP_DECODE), nullptr);
 }
 
 }  // namespace
