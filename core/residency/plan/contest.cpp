@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <random>
 #include <utility>
+#include <vector>
 
 namespace hoist::residency {
 namespace {
@@ -37,6 +38,23 @@ Pass hardest_form_of(const Pass& pass, double streamed_share) {
   return hardest;
 }
 
+/// Roughly the least that a pass can take, at a fraction of the cost of simulating it.
+double link_seconds(const Pass& pass, const Residency& resident, std::uint64_t ring_bytes) {
+  std::vector<bool> seen(resident.size());
+  double seconds = 0;
+  std::uint64_t streamed = 0;
+  for (const Pass::Step& step : pass.steps) {
+    const Pass::Group& group = pass.groups[step.group];
+    const std::uint64_t stretch = group.bytes - resident[step.group];
+    if (stretch == 0 || seen[step.group]) continue;
+    seen[step.group] = true;
+    streamed += stretch;
+    seconds += step.probability * group.load_seconds * static_cast<double>(stretch) /
+               static_cast<double>(group.bytes);
+  }
+  return streamed > 2 * ring_bytes ? seconds : 0;  // or much of it may stay in the ring
+}
+
 }  // namespace
 
 Contest::Contest(const Pass& pass, const PlanLimits& limits)
@@ -64,6 +82,7 @@ double Contest::enter(Residency resident, std::uint64_t ring_bytes, double to_be
   if (spare == 0) ring = std::max(ring, longest);
   if (spare > 0 && longest_stretch(pass_, resident, ring) == 0) ring = 0;
 
+  if (to_beat < never && link_seconds(pass_, resident, ring) >= to_beat) return never;
   const double seconds = simulate(pass_, resident, ring);
   const double price = has_cuts(pass_, resident) ? price_of_cuts : 1;
   if (seconds >= to_beat || seconds * price > best_score_) return seconds;

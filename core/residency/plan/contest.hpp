@@ -14,9 +14,8 @@ class Contest {
  public:
   Contest(const Pass& pass, const PlanLimits& limits);
 
-  /// Gives `resident` what is left of the budget as its ring, up to `ring_bytes`. Returns its
-  /// seconds, which are infinite if it is not within the limits. It cannot win unless they are
-  /// under `to_beat`.
+  /// Gives `resident` what is left of the budget as its ring, up to `ring_bytes`. It cannot win
+  /// unless it takes less than `to_beat`. Returns its seconds, or `never` if it had no chance.
   double enter(Residency resident, std::uint64_t ring_bytes, double to_beat = never);
 
   [[nodiscard]] const PassPlan& best() const noexcept { return best_; }

@@ -16,6 +16,7 @@ namespace {
 constexpr std::size_t passes_to_trust = 3;
 /// Repeats that make a short loop, or a run of like passes among varying ones, the pass.
 constexpr double passes_to_convince = 8;
+constexpr std::size_t most_caution = 4;
 /// Over which probabilities are estimated in the end.
 constexpr double longest_survey = 64;
 
@@ -32,9 +33,9 @@ bool has_usage_changed(std::size_t groups, const Order& before, double passes_be
   for (std::size_t group = 0; group < groups; ++group) {
     const double was = uses(before, group);
     const double is = uses(after, group);
-    const double mean = std::min((was + is) / 2, 1.0);
-    const double noise = std::sqrt(mean * (1 - mean) * (1 / passes_before + 1 / passes_after));
-    if (std::abs(is - was) > 0.25 + 4 * noise) return true;
+    if (is == was) continue;
+    const double noise = std::sqrt((was + is) / 2 * (1 / passes_before + 1 / passes_after));
+    if (std::abs(is - was) > 0.1 + 4 * noise) return true;
     unexplained += std::abs(is - was) - noise;
   }
   return unexplained > 0.1 * before.length();
@@ -70,7 +71,7 @@ class History::Learner {
     if (std::exchange(surprises_, order_.surprises()) != order_.surprises()) {
       if (survey_surprises_++ == 0 && order_.is_sure()) survey_begin_ = log_.size();
       calm_leases_ = 0;
-    } else if (++calm_leases_ > passes_to_trust * order_.steps().size() && order_.is_sure()) {
+    } else if (++calm_leases_ > caution_ * passes_to_trust * order_.steps().size() && order_.is_sure()) {
       is_logging_ = false;
       log_.clear();
       next_review_ = survey_begin_ = survey_surprises_ = 0;
@@ -95,13 +96,11 @@ class History::Learner {
     if (order_.is_sure() && survey_surprises_ == 0) return std::nullopt;
     const std::optional<Recurrence> found = find_exact_pass(log_, groups_);
     if (!found) return std::nullopt;
-    const std::size_t covered = log_.size() - found->begin;
-    const auto leases = static_cast<double>(covered);
-    if (order_.is_sure()) {
-      const double usual = order_.steps().empty() ? static_cast<double>(groups_) : order_.length();
-      if (leases < usual && found->passes < passes_to_convince) return std::nullopt;
-      if (is_in_force(*found)) return std::nullopt;
-    } else if (leases < passes_to_convince * order_.length()) {
+    const auto leases = static_cast<double>(log_.size() - found->begin);
+    const auto caution = static_cast<double>(caution_);
+    if (caution_ > 1 && found->passes < 1 + caution) return std::nullopt;
+    if (order_.is_sure() ? may_be_inner_loop(*found, leases / caution) || is_in_force(*found)
+                         : leases / caution < passes_to_convince * order_.length()) {
       return std::nullopt;
     }
     return adopt(replay(*found, log_), found->passes);
@@ -115,10 +114,11 @@ class History::Learner {
     const double wanted = std::min(2 * passes_seen_, longest_survey);
     const bool is_due = !order_.is_sure() && (leases >= (wanted + 2) * order_.length() ||
                                               survey.size() >= 16 * groups_ + 512);
-    if (!is_due && surprises < 0.02 * leases) return std::nullopt;
+    const bool is_failing = surprises >= 0.02 * leases && calm_leases_ <= order_.steps().size();
+    if (!is_due && !is_failing) return std::nullopt;
 
     const std::optional<Recurrence> found = find_varying_pass(survey, groups_);
-    if (!found) return std::nullopt;
+    if (!found || (order_.is_sure() && may_be_inner_loop(*found, leases / 2))) return std::nullopt;
     Replay candidate = replay(*found, survey);
     const Order& order = candidate.order;
     if (order.is_sure() && order_.is_sure()) return std::nullopt;
@@ -131,6 +131,12 @@ class History::Learner {
     }
     if (is_due) begin_survey();
     return std::nullopt;
+  }
+
+  /// What was seen in fewer `leases` than a pass has had so far may be only a part of one.
+  [[nodiscard]] bool may_be_inner_loop(const Recurrence& found, double leases) const {
+    const double usual = order_.steps().empty() ? static_cast<double>(groups_) : order_.length();
+    return leases < usual && found.passes < passes_to_convince * static_cast<double>(caution_);
   }
 
   /// Whether it has the same steps as the order, wherever they begin.
@@ -157,6 +163,12 @@ class History::Learner {
   }
 
   std::uint64_t adopt(Replay chosen, double passes) {
+    if (order_.is_sure() && origin_ > 0) {
+      const std::uint64_t lasted = (order_.next() - adopted_at_) / order_.steps().size();
+      if (lasted < 16) caution_ = std::min(2 * caution_, most_caution);
+      if (lasted > 64) caution_ = 1;
+    }
+    adopted_at_ = chosen.order.next();
     times_.carry_over(order_, chosen.order);
     origin_ += order_.next() + 2 * std::max(order_.steps().size(), chosen.order.steps().size()) + 1;
     order_ = std::move(chosen.order);
@@ -184,6 +196,8 @@ class History::Learner {
   bool is_logging_;
 
   double passes_seen_ = longest_survey;  // from which the order was estimated
+  std::uint64_t adopted_at_ = 0;  // a position of the order's own
+  std::size_t caution_ = 1;  // multiplies the evidence asked for; rises if learned orders fail soon
   std::vector<std::uint32_t> log_;
   std::size_t next_review_ = 0;   // a size of the log
   std::size_t survey_begin_ = 0;  // in the log: what the order has not been checked against

@@ -210,13 +210,17 @@ std::optional<Recurrence> find_exact_pass(LeaseLog log, std::size_t groups) {
 
 std::optional<Recurrence> find_varying_pass(LeaseLog log, std::size_t groups) {
   const std::vector<Sightings> all = sightings_in(log, groups);
-  std::optional<Passes> best;
+  std::optional<Recurrence> best;
+  std::ptrdiff_t most_sure = 0;
   for (const std::uint32_t anchor : anchors_among(all, log.size())) {
-    Passes passes(log, groups, anchor);
-    // An anchor alone frames nothing: any group would do as well.
-    if (passes.frame().size() > (best ? best->frame().size() : 1)) best = std::move(passes);
+    const Passes passes(log, groups, anchor);
+    if (passes.frame().size() == 1) continue;  // any group would do as well
+    Recurrence found = passes.describe();
+    const auto sure = std::ranges::count_if(found.steps, &Pass::Step::is_sure);
+    if (sure > most_sure) best = std::move(found);
+    most_sure = std::max(most_sure, sure);
   }
-  return best ? best->describe() : describe_disorder(all, log.size());
+  return best ? std::move(best) : describe_disorder(all, log.size());
 }
 
 }  // namespace hoist::residency

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -76,8 +75,9 @@ class Ring {
   };
 
   [[nodiscard]] std::uint64_t aligned(std::uint64_t offset) const noexcept {
-    if (std::has_single_bit(alignment_)) return (offset + alignment_ - 1) & ~(alignment_ - 1);
-    return (offset + alignment_ - 1) / alignment_ * alignment_;
+    const std::uint64_t slack = alignment_ - 1;
+    if ((alignment_ & slack) == 0) return (offset + slack) & ~slack;
+    return (offset + slack) / alignment_ * alignment_;
   }
 
   /// The index of the first extent that ends after `offset`.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <random>
+#include <span>
 #include <utility>
 
 #include "residency/plan/contest.hpp"
@@ -10,10 +11,18 @@
 namespace hoist::residency {
 namespace {
 
-/// The sizes of ring that are tried, in longest stretches.
-constexpr std::array ring_slots{1.0, 1.5, 2.0, 2.5, 3.0, 4.0, 6.0, 12.0, 24.0, 64.0, 256.0};
-/// How many limits on the length of a stretch are tried, with and without cuts.
-constexpr int stretch_limits = 6;
+/// What is tried. In a long pass each try costs more, and a few bytes of ring matter less.
+struct Grid {
+  std::span<const double> ring_slots;  ///< in longest stretches
+  int stretch_limits;                  ///< with cuts, and again without
+  std::uint64_t limit_falls_by;        ///< one part in this many
+};
+constexpr std::array many_slots{1.0, 1.5, 1.75, 2.0, 2.5, 3.0, 4.0, 6.0, 12.0, 24.0, 64.0, 256.0};
+constexpr std::array few_slots{2.0, 4.0, 16.0, 64.0, 256.0};
+constexpr Grid fine_grid{many_slots, 6, 5};
+constexpr Grid coarse_grid{few_slots, 3, 2};
+constexpr std::size_t long_pass = 1500;
+
 /// The steps of all the variations that are simulated at the end.
 constexpr std::size_t effort_in_steps = 40'000;
 
@@ -23,6 +32,7 @@ class Search {
       : pass_(pass),
         limits_(limits),
         spreader_(spreader),
+        grid_(pass.steps.size() + pass.groups.size() < 2 * long_pass ? fine_grid : coarse_grid),
         contest_(pass, limits),
         whole_(all_resident(pass)),
         compute_(compute_seconds(pass)) {}
@@ -43,6 +53,7 @@ class Search {
   /// What a limit on the length of a stretch leaves to choose.
   struct Frame {
     Residency least{};
+    Residency most{};
     bool may_cut = false;
     std::uint64_t longest = 0;
     std::uint64_t slot = 0;   ///< the longest stretch that a ring can hold
@@ -52,7 +63,7 @@ class Search {
   };
 
   [[nodiscard]] Frame frame_for(std::uint64_t limit, bool may_cut) const {
-    Frame frame{least_resident(pass_, limit, may_cut), may_cut};
+    Frame frame{least_resident(pass_, limit, may_cut), whole_, may_cut};
     frame.longest = longest_stretch(pass_, frame.least);
     frame.slot = longest_stretch(pass_, frame.least, limits_.largest_ring);
     frame.spare = frame.longest > frame.slot ? frame.longest : 0;
@@ -75,7 +86,7 @@ class Search {
     const unsigned wins = contest_.wins();
     // What no group fills of the room goes to the ring.
     const double seconds =
-        contest_.enter(spreader_.choose({frame.least, whole_, room, ring, frame.may_cut}, tactic),
+        contest_.enter(spreader_.choose({frame.least, frame.most, room, ring, frame.may_cut}, tactic),
                        room < limits_.most_resident ? UINT64_MAX : ring);
     if (contest_.wins() > wins) {
       best_frame_ = frame;
@@ -93,7 +104,7 @@ class Search {
     const Tactic tactic = best_tactic_;
     if (frame.spare > 0) try_one(frame, 0, tactic);
     double fastest = Contest::never;
-    for (const double slots : ring_slots) {
+    for (const double slots : grid_.ring_slots) {
       const std::uint64_t ring = ring_of(frame, slots);
       const double seconds = try_one(frame, ring, tactic);
       if (ring == frame.largest_ring || ring == 0 || (slots >= 4 && seconds > 0.999 * fastest)) {
@@ -106,9 +117,9 @@ class Search {
   /// The ring is what a plan loses to the bound, and it shrinks with the longest stretch.
   void try_shorter_stretches(std::uint64_t longest, bool may_cut) {
     const auto is_uncut = [](const Pass::Group& group) { return group.cuts.empty(); };
-    if (may_cut && std::ranges::all_of(pass_.groups, is_uncut)) return;
-    for (int tried = 0; tried < stretch_limits && !is_ring_negligible(); ++tried) {
-      std::uint64_t limit = longest - (longest + 4) / 5;
+    if (may_cut && (is_streaming_free() || std::ranges::all_of(pass_.groups, is_uncut))) return;
+    for (int tried = 0; tried < grid_.stretch_limits && !is_ring_negligible(); ++tried) {
+      std::uint64_t limit = longest - 1 - (longest - 1) / grid_.limit_falls_by;
       if (tried == 0) limit = std::min(limit, limits_.largest_ring);
       Frame frame = frame_for(limit, may_cut);
       if (!frame.fits) return try_shortest_between(limit, longest, may_cut);
@@ -125,8 +136,15 @@ class Search {
       (frame.fits ? enough : too_short) = limit;
       if (frame.fits) shortest = std::move(frame);
     }
-    if (shortest.fits) try_rings(shortest);
+    if (!shortest.fits) shortest = frame_for(longest, may_cut);
+    try_rings(shortest);
+    if (!may_cut) return;
+    // Short stretches of all groups, with some longer, load the link more evenly than gaps do.
+    shortest.most = least_resident(pass_, too_short, true);
+    try_rings(shortest);
   }
+
+  [[nodiscard]] bool is_streaming_free() const { return contest_.best().seconds <= 1.002 * compute_; }
 
   [[nodiscard]] bool is_ring_negligible() const {
     const PassPlan& best = contest_.best();
@@ -161,8 +179,8 @@ class Search {
     std::minstd_rand random;
     for (std::size_t left = std::min(effort_in_steps / size, 4 * groups * groups); left > 0;
          --left) {
+      if (is_streaming_free()) return;
       const PassPlan& best = contest_.best();
-      if (best.seconds <= 1.002 * compute_) return;
       Residency resident = best.resident;
       for (auto changes = 1 + random() % 4; changes > 0; --changes) {
         const std::size_t index = random() % groups;
@@ -183,6 +201,7 @@ class Search {
   const Pass& pass_;
   const PlanLimits& limits_;
   const Spreader& spreader_;
+  Grid grid_;
   Contest contest_;
   Residency whole_;
   double compute_;
