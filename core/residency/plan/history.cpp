@@ -71,7 +71,8 @@ class History::Learner {
     if (std::exchange(surprises_, order_.surprises()) != order_.surprises()) {
       if (survey_surprises_++ == 0 && order_.is_sure()) survey_begin_ = log_.size();
       calm_leases_ = 0;
-    } else if (++calm_leases_ > caution_ * passes_to_trust * order_.steps().size() && order_.is_sure()) {
+    } else if (++calm_leases_ > caution_ * passes_to_trust * order_.steps().size() &&
+               order_.is_sure()) {
       is_logging_ = false;
       log_.clear();
       next_review_ = survey_begin_ = survey_surprises_ = 0;
@@ -196,7 +197,7 @@ class History::Learner {
   bool is_logging_;
 
   double passes_seen_ = longest_survey;  // from which the order was estimated
-  std::uint64_t adopted_at_ = 0;  // a position of the order's own
+  std::uint64_t adopted_at_ = 0;         // a position of the order's own
   std::size_t caution_ = 1;  // multiplies the evidence asked for; rises if learned orders fail soon
   std::vector<std::uint32_t> log_;
   std::size_t next_review_ = 0;   // a size of the log

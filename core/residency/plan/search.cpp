@@ -85,9 +85,9 @@ class Search {
     const std::uint64_t room = contest_.room_beside(ring + frame.spare);
     const unsigned wins = contest_.wins();
     // What no group fills of the room goes to the ring.
-    const double seconds =
-        contest_.enter(spreader_.choose({frame.least, frame.most, room, ring, frame.may_cut}, tactic),
-                       room < limits_.most_resident ? UINT64_MAX : ring);
+    const double seconds = contest_.enter(
+        spreader_.choose({frame.least, frame.most, room, ring, frame.may_cut}, tactic),
+        room < limits_.most_resident ? UINT64_MAX : ring);
     if (contest_.wins() > wins) {
       best_frame_ = frame;
       best_ring_ = ring;
@@ -144,7 +144,9 @@ class Search {
     try_rings(shortest);
   }
 
-  [[nodiscard]] bool is_streaming_free() const { return contest_.best().seconds <= 1.002 * compute_; }
+  [[nodiscard]] bool is_streaming_free() const {
+    return contest_.best().seconds <= 1.002 * compute_;
+  }
 
   [[nodiscard]] bool is_ring_negligible() const {
     const PassPlan& best = contest_.best();

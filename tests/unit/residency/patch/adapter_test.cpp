@@ -45,7 +45,8 @@ struct Factors {
   int seed = 1;
 
   [[nodiscard]] Tensors named(const std::string& down_name, const std::string& up_name) const {
-    return {stored(down_name, down, numbers(down, seed)), stored(up_name, up, numbers(up, seed + 1))};
+    return {stored(down_name, down, numbers(down, seed)),
+            stored(up_name, up, numbers(up, seed + 1))};
   }
   [[nodiscard]] Tensors peft(const std::string& key) const {
     return named(key + ".lora_A.weight", key + ".lora_B.weight");
@@ -134,15 +135,19 @@ class AdapterTest : public testing::Test {
 
 TEST_F(AdapterTest, ReadsEveryCommonNamingOfAPair) {
   const std::pair<std::string, std::string> namings[] = {
-      {"base_model.model.blocks.0.to_q.lora_A.weight", "base_model.model.blocks.0.to_q.lora_B.weight"},
+      {"base_model.model.blocks.0.to_q.lora_A.weight",
+       "base_model.model.blocks.0.to_q.lora_B.weight"},
       {"blocks.0.to_q.lora_A.default.weight", "blocks.0.to_q.lora_B.default.weight"},
       {"transformer.blocks.0.to_q.lora.down.weight", "transformer.blocks.0.to_q.lora.up.weight"},
-      {"diffusion_model.blocks.0.to_q.lora_down.weight", "diffusion_model.blocks.0.to_q.lora_up.weight"},
+      {"diffusion_model.blocks.0.to_q.lora_down.weight",
+       "diffusion_model.blocks.0.to_q.lora_up.weight"},
       {"lora_unet_blocks_0_to_q.lora_down.weight", "lora_unet_blocks_0_to_q.lora_up.weight"}};
-  for (const std::string_view name : {"blocks.0.to_q.weight", "model.diffusion_model.blocks.0.to_q.weight"}) {
+  for (const std::string_view name :
+       {"blocks.0.to_q.weight", "model.diffusion_model.blocks.0.to_q.weight"}) {
     base[0].name = name;
     for (const auto& [down, up] : namings) {
-      EXPECT_EQ(changes({{file(pair.named(down, up)), -2}})[std::string(name)], pair.product(-2)) << down;
+      EXPECT_EQ(changes({{file(pair.named(down, up)), -2}})[std::string(name)], pair.product(-2))
+          << down;
       EXPECT_THAT(resolved.unmatched, IsEmpty());
     }
   }
@@ -153,7 +158,8 @@ TEST_F(AdapterTest, ScalesByAnAlphaTensorOfAnyUsualType) {
        {stored("blocks.0.to_q.alpha", {1}, std::vector<std::int64_t>{2}, "I64"),
         stored("blocks.0.to_q.alpha", {}, std::vector<double>{2}, "F64"),
         stored("blocks.0.to_q.alpha", {}, std::vector<std::uint16_t>{0x4000}, "BF16")}) {
-    EXPECT_EQ(changes({{file(pair.peft("blocks.0.to_q") + Tensors{alpha})}})[weight], pair.product(0.5));
+    EXPECT_EQ(changes({{file(pair.peft("blocks.0.to_q") + Tensors{alpha})}})[weight],
+              pair.product(0.5));
   }
 }
 
@@ -164,7 +170,8 @@ TEST_F(AdapterTest, ScalesAsPeftsConfigurationSays) {
       {R"({"lora_alpha": 2, "alpha_pattern": {"q": 1, "to_q": 16, "0.to_q": 64}})", 4},
       {R"({"lora_alpha": 2, "alpha_pattern": {"^to_q": 1, "^blocks\\.\\d+\\.to_[qk]": 12}})", 3}};
   for (const auto& [config, scale] : cases) {
-    EXPECT_EQ(changes({{folder(pair.peft(peft_key), config)}})[weight], pair.product(scale)) << config;
+    EXPECT_EQ(changes({{folder(pair.peft(peft_key), config)}})[weight], pair.product(scale))
+        << config;
   }
 }
 
@@ -172,7 +179,8 @@ TEST_F(AdapterTest, ScalesAsTheMetadataOfDiffusersSays) {
   const auto path = dir.path() / "pytorch_lora_weights.safetensors";
   testing_support::write_safetensors(
       path, pair.peft("transformer.blocks.0.to_q"), 0,
-      {{"lora_adapter_metadata", R"({"text_encoder.lora_alpha": 1, "transformer.lora_alpha": 12})"}});
+      {{"lora_adapter_metadata",
+        R"({"text_encoder.lora_alpha": 1, "transformer.lora_alpha": 12})"}});
   EXPECT_EQ(changes({{Adapter::open(path)}})[weight], pair.product(3));
 }
 
@@ -180,12 +188,14 @@ TEST_F(AdapterTest, ScalesAsTheMetadataOfDiffusersSays) {
 TEST_F(AdapterTest, TransposesASquareWeightThatLiesAsItsNeighboursDo) {
   const Factors square{{2, 4}, {4, 2}};
   base = {{"wide.weight", {4, 6}}, {"square.weight", {4, 4}}};
-  auto sums = changes({{folder(pair.peft("wide") + square.peft("square"), R"({"lora_alpha": 4})")}});
+  auto sums =
+      changes({{folder(pair.peft("wide") + square.peft("square"), R"({"lora_alpha": 4})")}});
   EXPECT_EQ(sums["wide.weight"], pair.product(1, true));
   EXPECT_EQ(sums["square.weight"], square.product(2, true));
 
   for (const bool fans : {false, true}) {
-    const Adapter alone = folder(square.peft("square"), fans ? R"({"fan_in_fan_out": true})" : R"({"r": 2})");
+    const Adapter alone =
+        folder(square.peft("square"), fans ? R"({"fan_in_fan_out": true})" : R"({"r": 2})");
     EXPECT_EQ(changes({{alone}})["square.weight"], square.product(4, fans));
   }
 }
@@ -291,8 +301,11 @@ TEST_F(AdapterTest, ReportsKeysForOtherModelsAndTensorsThatAreNoChange) {
 TEST_F(AdapterTest, RefusesOtherMethodsByName) {
   const Tensors good = pair.peft(peft_key);
   const std::pair<std::string, std::string> by_tensor[] = {
-      {"x.dora_scale", "DoRA"}, {"x.lora_magnitude_vector.weight", "DoRA"}, {"x.hada_w1_a", "LoHa"},
-      {"x.lokr_w1", "LoKr"},    {"x.lora_mid.weight", "Tucker"}};
+      {"x.dora_scale", "DoRA"},
+      {"x.lora_magnitude_vector.weight", "DoRA"},
+      {"x.hada_w1_a", "LoHa"},
+      {"x.lokr_w1", "LoKr"},
+      {"x.lora_mid.weight", "Tucker"}};
   for (const auto& [name, method] : by_tensor) {
     const Tensors tensors = good + Tensors{stored(name, {1}, Floats(1))};
     EXPECT_THAT(refusal(ErrorCode::unsupported, [&] { file(tensors); }), HasSubstr(method));
@@ -318,7 +331,8 @@ TEST_F(AdapterTest, NamesWhatIsWrongWithAMalformedAdapter) {
       {{good[0]}, "lacks its lora_B"},
       {Factors{{3, 4}, {6, 2}}.peft("x"), "[3, 4] and [6, 2]"},
       {Factors{{0, 4}, {6, 0}}.peft("x"), "[0, 4] and [6, 0]"},
-      {good + pair.named(peft_key + ".lora_A.b.weight", peft_key + ".lora_B.b.weight"), "same role"},
+      {good + pair.named(peft_key + ".lora_A.b.weight", peft_key + ".lora_B.b.weight"),
+       "same role"},
       {good + Tensors{stored(peft_key + ".alpha", {2}, Floats(2))}, "not one number"},
       {pair.kohya("x", NAN), "not finite"}};
   for (const auto& bad : files) {
@@ -337,7 +351,8 @@ TEST_F(AdapterTest, NamesWhatIsWrongWithAMalformedAdapter) {
     EXPECT_THAT(refusal(ErrorCode::bad_file, [&] { folder(good, bad.first); }),
                 testing::AllOf(HasSubstr("adapter_config.json"), HasSubstr(bad.second)));
   }
-  EXPECT_THAT(refusal(ErrorCode::not_found, [&] { folder(good, ""); }), HasSubstr("adapter_config.json"));
+  EXPECT_THAT(refusal(ErrorCode::not_found, [&] { folder(good, ""); }),
+              HasSubstr("adapter_config.json"));
 }
 
 TEST_F(AdapterTest, NamesWhatDoesNotFitTheModel) {
@@ -351,7 +366,8 @@ TEST_F(AdapterTest, NamesWhatDoesNotFitTheModel) {
       {{good, 1, {{"x", {weight, 2}}}}, "are [4, 4]"},
       {{good, std::numeric_limits<float>::infinity()}, "strength cannot be inf"}};
   for (const auto& bad : cases) {
-    EXPECT_THAT(refusal(ErrorCode::invalid_argument, [&] { changes({bad.first}); }), HasSubstr(bad.second));
+    EXPECT_THAT(refusal(ErrorCode::invalid_argument, [&] { changes({bad.first}); }),
+                HasSubstr(bad.second));
   }
 }
 

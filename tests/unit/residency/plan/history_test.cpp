@@ -14,7 +14,8 @@ namespace {
 // Groups are letters.
 History declared(std::size_t groups, std::string_view order, double seconds = 0) {
   std::vector<Pass::Step> steps;
-  for (const char letter : order) steps.push_back({static_cast<std::size_t>(letter - 'a'), seconds});
+  for (const char letter : order)
+    steps.push_back({static_cast<std::size_t>(letter - 'a'), seconds});
   return {groups, steps};
 }
 
@@ -148,7 +149,8 @@ TEST(History, TakesPassesThatAlternateAsOne) {
 TEST(History, StillPrefetchesBlocksThatAreSometimesSkippedTogether) {
   std::mt19937 random(3);
   History history = declared(10, "abcdefghij");
-  for (int pass = 0; pass < 400; ++pass) lease_all(history, random() % 3 == 0 ? "abj" : "abcdefghij");
+  for (int pass = 0; pass < 400; ++pass)
+    lease_all(history, random() % 3 == 0 ? "abj" : "abcdefghij");
   EXPECT_LE(history.revision(), 12);
   lease_all(history, "abj");
   EXPECT_EQ(expected_by(history).substr(3), "defghij");
@@ -217,14 +219,16 @@ TEST(History, IgnoresNoiseAndOneSlowPassButNotALastingChange) {
 TEST(History, RevisesEverMoreRarelyForTimesThatNeverSettle) {
   std::mt19937 random(6);
   History history = declared(4, "abcd");
-  for (int pass = 0; pass < 600; ++pass) lease_all(history, "abcd", 1, static_cast<double>(1 + random() % 100));
+  for (int pass = 0; pass < 600; ++pass)
+    lease_all(history, "abcd", 1, static_cast<double>(1 + random() % 100));
   EXPECT_LE(history.revision(), 20);
 }
 
 TEST(History, KeepsTimesAcrossANewOrderAndDropsLateReportsFromTheOld) {
   const std::vector<double> times{1, 2, 3, 4};
   History history = declared(4, "abcd");
-  for (std::size_t group = 0; group < 4; ++group) history.measure(history.note(group), times[group]);
+  for (std::size_t group = 0; group < 4; ++group)
+    history.measure(history.note(group), times[group]);
   lease_all(history, "cbad", 4);
   for (History::Position late = 4; late < 12; ++late) history.measure(late, 99);
   EXPECT_EQ(expected_by(history), "cbad");

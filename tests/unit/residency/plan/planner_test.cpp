@@ -172,7 +172,8 @@ TEST(Planner, StreamsSureGroupsBehindComputeToKeepExpertsThatCannotBePrefetched)
 }
 
 TEST(Planner, StreamsThroughASmallRingWhenLittleMayBeResident) {
-  const PassPlan plan = plan_pass(pass_of(equal_blocks, 6400), {.budget = 99999, .most_resident = 0});
+  const PassPlan plan =
+      plan_pass(pass_of(equal_blocks, 6400), {.budget = 99999, .most_resident = 0});
   EXPECT_EQ(plan.resident_bytes(), 0);
   EXPECT_LE(plan.ring_bytes, 1200);
   EXPECT_NEAR(plan.seconds, 6400, 1);

@@ -30,7 +30,8 @@ class Clockwork {
     for (std::size_t i = 0; i < (rounds + 2) * pass_.steps.size(); ++i) {
       const Pass::Step& step = pass_.steps[i % pass_.steps.size()];
       if (std::bernoulli_distribution(step.probability)(random)) {
-        uses_.push_back({&step, step.is_sure() ? std::exchange(is_barred, false) : stretch(step.group) > 0});
+        uses_.push_back(
+            {&step, step.is_sure() ? std::exchange(is_barred, false) : stretch(step.group) > 0});
       }
       if (!step.is_sure() && stretch(step.group) > 0) is_barred = true;
       if (i + 1 == 2 * pass_.steps.size()) warm = uses_.size();
@@ -62,7 +63,8 @@ class Clockwork {
     for (; running_ < end; ++now_) {
       while (fetched_ < uses_.size() && fetch(uses_[fetched_])) ++fetched_;
       const Use& use = uses_[running_];
-      const bool is_ready = stretch(use.step->group) == 0 || (use.ready_at >= 0 && use.ready_at <= now_);
+      const bool is_ready =
+          stretch(use.step->group) == 0 || (use.ready_at >= 0 && use.ready_at <= now_);
       if (is_ready && ++worked_ == static_cast<long>(use.step->compute_seconds)) {
         worked_ = 0;
         ++running_;
@@ -86,7 +88,9 @@ class Clockwork {
     if (link_free_ > now_ || ((!offset || !pass_.overlaps) && fetched_ > running_)) return false;
     if (offset) {
       const auto room = std::span(owners_).subspan(*offset, bytes);
-      const auto is_needed = [&](std::size_t t) { return t != none && tenants_[t].last_use >= running_; };
+      const auto is_needed = [&](std::size_t t) {
+        return t != none && tenants_[t].last_use >= running_;
+      };
       if (std::ranges::any_of(room, is_needed)) return false;
       std::ranges::fill(room, tenants_.size());
       placement_.place(*offset, bytes, 0);
@@ -126,8 +130,10 @@ TEST(Simulation, AgreesWithAClockOnPartsRepeatsAndSmallRings) {
     for (std::uint64_t& size : sizes) size = 1 + random() % 12;
     Pass pass = pass_of(sizes, 0);
     pass.overlaps = round % 8 != 0;
-    for (auto again = random() % 3; again > 0; --again) pass.steps.push_back({random() % sizes.size()});
-    for (Pass::Step& step : pass.steps) step.compute_seconds = static_cast<double>(1 + random() % 8);
+    for (auto again = random() % 3; again > 0; --again)
+      pass.steps.push_back({random() % sizes.size()});
+    for (Pass::Step& step : pass.steps)
+      step.compute_seconds = static_cast<double>(1 + random() % 8);
     Sizes resident = sizes;
     for (std::uint64_t& bytes : resident) bytes = random() % 2 == 0 ? 0 : random() % (bytes + 1);
     const std::uint64_t ring = random() % 30;
