@@ -14,6 +14,7 @@
 #include "backend/backend.hpp"
 #include "backend/groups.hpp"
 #include "backend/status.hpp"
+#include "base/fork.hpp"
 #include "hoist/dtype.hpp"
 
 namespace hoist::backend {
@@ -34,10 +35,12 @@ class Device : public std::enable_shared_from_this<Device> {
   [[nodiscard]] const hoist_plugin& table() const noexcept { return backend_->table(); }
   [[nodiscard]] const Groups& groups() const noexcept { return groups_; }
   [[nodiscard]] hoist_device* handle() const noexcept { return handle_; }
+  [[nodiscard]] const Birthplace& birthplace() const noexcept { return birthplace_; }
 
   /// Calls a hook on this device, and throws "ID: cannot ACTION: reason" if it fails.
   template <class Hook, class... Args>
   void call(std::string_view action, Hook hook, Args... args) const {
+    birthplace_.refuse_if_inherited();
     checked(id(), action, hook, handle_, args...);
   }
 
@@ -60,6 +63,7 @@ class Device : public std::enable_shared_from_this<Device> {
   template <class Hook, class... Args>
   bool prepares(const std::string& what, DType dtype, Hook hook, Args... args) const;
 
+  Birthplace birthplace_;
   std::shared_ptr<Backend> backend_;
   const Description& description_;
   hoist_device* handle_;

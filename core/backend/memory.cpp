@@ -20,7 +20,10 @@ Memory::Memory(std::shared_ptr<const Device> device, std::uint64_t bytes, hoist_
   device_->call("import a buffer", device_->groups().import.memory_import, native, bytes, &handle_);
 }
 
-Memory::~Memory() { device_->table().memory_free(device_->handle(), handle_); }
+Memory::~Memory() {
+  if (device_->birthplace().is_inherited()) return;
+  device_->table().memory_free(device_->handle(), handle_);
+}
 
 Native Memory::native(std::uint64_t offset) const noexcept {
   const auto kind = static_cast<NativeKind>(native_.kind);

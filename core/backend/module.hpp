@@ -20,7 +20,10 @@ class Module {
   }
   Module(const Module&) = delete;
   Module& operator=(const Module&) = delete;
-  ~Module() { device_->groups().kernels.module_unload(device_->handle(), handle_); }
+  ~Module() {
+    if (device_->birthplace().is_inherited()) return;
+    device_->groups().kernels.module_unload(device_->handle(), handle_);
+  }
 
   [[nodiscard]] const Device& device() const noexcept { return *device_; }
 

@@ -43,6 +43,7 @@ Native Stream::native() const noexcept {
 }
 
 void Stream::refuse_if_closed() const {
+  device_->birthplace().refuse_if_inherited();
   if (closed_) fail(ErrorCode::cancelled, "{}: its runtime has been destroyed", device_->id());
 }
 
@@ -138,6 +139,7 @@ std::uint64_t Stream::wait(std::uint64_t tick) try {
 }
 
 void Stream::synchronize() {
+  device_->birthplace().refuse_if_inherited();
   if (ThreadRole::served() == this) {
     fail(ErrorCode::invalid_argument, "{}: a function cannot wait for the stream that runs it",
          device_->id());
@@ -153,7 +155,7 @@ void Stream::synchronize() {
 }
 
 void Stream::drain() noexcept {
-  if (ThreadRole::served() == this) return;
+  if (ThreadRole::served() == this || device_->birthplace().is_inherited()) return;
   // A second try, in case the mark failed and the stream did not.
   for (int attempt = 0; attempt < 2; ++attempt) {
     try {

@@ -1,6 +1,7 @@
 // The typed, validated form of a config. The defaults are in config/defaults.toml.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <filesystem>
 #include <map>
@@ -52,7 +53,10 @@ struct HostSettings {
 };
 
 struct SchedulerSettings {
-  unsigned depth = 0;  ///< operations handed to one stream at a time
+  unsigned depth = 0;           ///< operations handed to one stream at a time
+  std::size_t queue_limit = 0;  ///< the application's operations waiting in one queue; 0 is any
+  Seconds ageing{};             ///< the wait that is worth one priority; zero is none
+  bool manual = false;
 };
 
 struct TransferSettings {

@@ -26,6 +26,7 @@ void DeviceState::refuse_if_closed() const {
 }
 
 const DeviceState::Open& DeviceState::open() {
+  commons_.birthplace.refuse_if_inherited();
   const std::lock_guard lock(mutex_);
   if (open_) return *open_;
   refuse_if_closed();

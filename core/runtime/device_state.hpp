@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "backend/stream.hpp"
+#include "base/fork.hpp"
 #include "config/settings.hpp"
 #include "memory/budget.hpp"
 #include "memory/host_pool.hpp"
@@ -19,6 +20,7 @@ struct Commons {
   std::shared_ptr<memory::Budget> host_budget;
   std::shared_ptr<memory::HostPool> host_pool;
   std::shared_ptr<transfer::Engine> transfers;
+  Birthplace birthplace{};
 };
 
 /// A device of a runtime, opened when first used.

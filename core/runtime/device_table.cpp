@@ -56,6 +56,7 @@ std::shared_ptr<memory::Budget> DeviceTable::hardware_of(const DeviceInfo& devic
 }
 
 std::vector<DevicePtr> DeviceTable::start(const std::string& backend) {
+  commons_.birthplace.refuse_if_inherited();
   const auto& started = registry_.start(backend).backend;
   const std::lock_guard lock(mutex_);
   std::vector<DevicePtr>& devices = started_[backend];

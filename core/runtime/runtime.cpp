@@ -29,7 +29,7 @@ runtime::Commons commons_of(const config::Settings& settings,
       environment.log);
   return {environment.log, host_budget, host_pool,
           std::make_shared<transfer::Engine>(
-              std::make_shared<schedule::Scheduler>(environment.threads, settings.scheduler.depth),
+              std::make_shared<schedule::Scheduler>(environment.threads, settings.scheduler),
               host_pool, settings)};
 }
 
@@ -76,8 +76,13 @@ Device Runtime::Parts::device_of(const Stream& stream) {
   return Access::make<Device>(std::move(state));
 }
 
+// The child of a fork has none of the threads that this would wait for, so there it is left alone.
+void Runtime::Dismantle::operator()(Parts* parts) const noexcept {
+  if (!parts->commons.birthplace.is_inherited()) delete parts;
+}
+
 Runtime::Runtime(const Config& config)
-    : parts_(std::make_unique<Parts>(config.settings_, environment_of(*config.settings_))) {}
+    : parts_(new Parts(config.settings_, environment_of(*config.settings_))) {}
 Runtime::Runtime(Runtime&& other) noexcept = default;
 Runtime& Runtime::operator=(Runtime&& other) noexcept = default;
 Runtime::~Runtime() = default;
@@ -112,45 +117,6 @@ Model Runtime::load(const Checkpoint& checkpoint, const Device& device,
 Plan Runtime::plan(const Checkpoint& checkpoint, const Device& device,
                    const ModelOptions& options) const {
   return residency::draw_blueprint(checkpoint, options, parts_->open(device).venue).plan;
-}
-
-Operation Runtime::submit(std::function<void()> work, const OperationOptions& options) const {
-  return parts_->scheduler().submit(std::move(work), options);
-}
-
-Operation Runtime::submit(const Device& device, std::function<void(const Stream&)> issue,
-                          const OperationOptions& options) const {
-  return parts_->scheduler().submit(
-      *parts_->open(device).device, backend::Stream::Purpose::compute,
-      [issue = std::move(issue)](const schedule::Site& site) {
-        issue(Access::make<Stream>(site.stream));
-      },
-      options);
-}
-
-Operation Runtime::submit(std::string_view backend,
-                          std::function<void(const Device&, const Stream&)> issue,
-                          const OperationOptions& options) const {
-  if (backend.find(':') != std::string_view::npos) {
-    fail(ErrorCode::invalid_argument, "\"{}\" names a device, not a backend", backend);
-  }
-  const std::vector<runtime::DevicePtr> devices = parts_->devices.of_backend(backend);
-  for (const runtime::DevicePtr& device : devices) device->open();
-  return parts_->scheduler().submit(
-      devices.front()->info().backend,
-      [devices, issue = std::move(issue)](const schedule::Site& site) {
-        issue(Access::make<Device>(devices[site.stream->device().info().index]),
-              Access::make<Stream>(site.stream));
-      },
-      options);
-}
-
-Operation Runtime::barrier(const std::vector<Operation>& after) const {
-  return parts_->scheduler().barrier(after);
-}
-
-Operation Runtime::record(const Stream& stream) const {
-  return parts_->scheduler().record(Access::stream(stream));
 }
 
 Operation Runtime::copy(std::span<const std::byte> from, const Buffer& to,

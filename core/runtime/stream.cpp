@@ -7,12 +7,15 @@
 #include "backend/stream.hpp"
 #include "backend/timestamp.hpp"
 #include "base/fail.hpp"
+#include "schedule/scheduler.hpp"
 
 namespace hoist {
 
 Native Stream::native() const noexcept { return stream_->native(); }
 
-void Stream::run(std::function<void()> kernel) const { stream_->run(std::move(kernel)); }
+void Stream::run(std::function<void()> kernel) const {
+  stream_->run(schedule::Scheduler::blame_issuer(*stream_, std::move(kernel)));
+}
 
 void Stream::occupy(Seconds duration) const {
   if (!(duration >= Seconds{} && duration <= std::chrono::hours(24))) {

@@ -3,140 +3,236 @@
 #include <algorithm>
 #include <utility>
 
+#include "schedule/targets.hpp"
+
 namespace hoist::schedule {
 namespace {
 
-bool can_follow(const Node& node, const Node& dependency) {
-  return dependency.state == OperationState::issued && !dependency.error && node.domain &&
-         node.domain == dependency.domain;
-}
+bool shares_failure(Bond bond) { return bond == Bond::result || bond == Bond::data; }
+bool outlasts_end(Bond bond) { return bond == Bond::data || bond == Bond::order; }
 
 /// Keeps the latest tick of each stream.
 void merge_fences(Node& node, const Node& dependency) {
-  for (const backend::Fence& fence : dependency.fences) {
-    const auto known = std::ranges::find(node.fences, fence.stream, &backend::Fence::stream);
-    if (known == node.fences.end()) {
-      node.fences.push_back(fence);
+  std::vector<backend::Fence>& fences = node.details->fences;
+  for (const backend::Fence& fence : dependency.details->fences) {
+    const auto known = std::ranges::find(fences, fence.stream, &backend::Fence::stream);
+    if (known == fences.end()) {
+      fences.push_back(fence);
     } else {
       known->tick = std::max(known->tick, fence.tick);
     }
   }
 }
 
-NodePtr take_last(std::vector<NodePtr>& nodes) {
-  NodePtr node = std::move(nodes.back());
+Node& take_last(std::vector<Node*>& nodes) {
+  Node* node = nodes.back();
   nodes.pop_back();
-  return node;
+  return *node;
 }
 
 }  // namespace
 
-void Graph::set_error(Node& node, const std::exception_ptr& error, bool cancelled) {
-  if (node.error || !error) return;
-  node.error = error;
-  node.cancelled = cancelled;
+void Graph::add(const NodePtr& node) {
+  node->self = node;
+  live_.push_back(*node);
+  if (node->is_public && !node->is_transfer) ++node->target->backlog;
 }
 
-void Graph::depend(const NodePtr& node, Node& dependency) {
-  if (dependency.has_ended()) {
-    set_error(*node, dependency.error, dependency.cancelled);
+void Graph::depend(Node& node, Node& dependency, Bond bond) {
+  if (outlasts_end(bond) ? dependency.has_retired() : dependency.has_ended()) {
+    if (shares_failure(bond)) node.fail(dependency.failure);
     return;
   }
-  const bool met = can_follow(*node, dependency);
+  const bool met = dependency.can_lead(node.domain());
   if (met) {
-    merge_fences(*node, dependency);
+    merge_fences(node, dependency);
   } else {
-    ++node->unmet;
+    ++node.unmet;
   }
-  ++node->unended;
-  dependency.dependents.push_back({node, met});
+  ++node.unended;
+  const auto slot = static_cast<std::uint32_t>(node.dependencies.size());
+  node.dependencies.push_back(&dependency);
+  dependency.dependents.push_back({&node, slot, bond, met});
+  if (bond != Bond::outcome) raise(dependency, node.urgency());
 }
 
-void Graph::close(const NodePtr& node) {
+void Graph::close(Node& node) {
   meet(node);
   settle();
 }
 
-void Graph::issued(const NodePtr& node, backend::Fence fence) {
-  node->fences.clear();
-  node->fences.push_back(std::move(fence));
-  announce_issue(*node);
+void Graph::reopen(Node& node) {
+  node.unmet = 1;
+  ++node.unended;
+}
+
+void Graph::involve(Node& node, Station& station) {
+  std::vector<Station*>& stations = node.details->stations;
+  if (std::ranges::count(stations, &station) > 0) return;
+  stations.push_back(&station);
+  ++station.transfers;
+  if (node.is_public) ++station.transfer.backlog;
+}
+
+// No dependency is less urgent than its dependents, so the search ends where it meets enough.
+void Graph::raise(Node& node, std::uint8_t priority) {
+  if (node.urgency() >= priority) return;
+  to_raise_.push_back(&node);
+  while (!to_raise_.empty()) {
+    Node& next = take_last(to_raise_);
+    if (next.urgency() >= priority) continue;
+    ReadyQueue* queue = next.queue;
+    if (queue != nullptr) queue->erase(next);
+    next.priority.store(priority, std::memory_order_relaxed);
+    if (queue != nullptr) queue->insert(next);
+    if (next.kind == Node::Kind::device && next.state >= OperationState::ready) {
+      stirred.push_back(next.target);
+    }
+    for (Node* dependency : next.dependencies) {
+      if (dependency != nullptr) to_raise_.push_back(dependency);
+    }
+  }
+}
+
+void Graph::start(Node& node) {
+  node.queue->erase(node);
+  leave_backlog(node);
+  node.become(OperationState::running);
+}
+
+void Graph::issued(Node& node, backend::Fence fence) {
+  node.details->fences = {std::move(fence)};
+  announce_issue(node);
   settle();
 }
 
-void Graph::finished(const NodePtr& node) {
+void Graph::finished(Node& node) {
   release(node);
   settle();
 }
 
-void Graph::cancel(const NodePtr& node) {
-  conclude(node);
+void Graph::cancel(Node& node, const std::shared_ptr<Failure>& reason) {
+  const bool was_queued = node.queue != nullptr;
+  if (was_queued) node.queue->erase(node);
+  if (node.kind == Node::Kind::device) stirred.push_back(node.target);
+  node.fail(reason);
+  node.concluded = true;
+  leave_backlog(node);
+  // One that has failed with all its dependencies met has given up its own share already.
+  if (node.unmet > 0 || was_queued) --node.unended;
+}
+
+void Graph::disposed(Node& node) {
+  end(node);
   settle();
 }
 
-void Graph::disposed(const NodePtr& node) {
-  end(*node);
-  settle();
+void Graph::meet(Node& node) {
+  if (--node.unmet == 0) all_met_.push_back(&node);
 }
 
-void Graph::meet(const NodePtr& node) {
-  if (--node->unmet == 0) all_met_.push_back(node);
-}
-
-void Graph::release(const NodePtr& node) {
-  if (--node->unended == 0) all_ended_.push_back(node);
-}
-
-void Graph::announce_issue(Node& node) {
-  node.state = OperationState::issued;
-  progressed = true;
-  for (Node::Edge& edge : node.dependents) {
-    if (edge.met || edge.dependent->concluded || !can_follow(*edge.dependent, node)) continue;
-    edge.met = true;
-    merge_fences(*edge.dependent, node);
-    meet(edge.dependent);
+void Graph::release(Node& node) {
+  if (--node.unended == 0) {
+    all_ended_.push_back(&node);
+  } else if (node.kind == Node::Kind::device && !node.follows() && !node.concluded) {
+    // Its stream has nothing left to wait for, which may free it or its lane.
+    if (node.queue != nullptr) {
+      node.queue->erase(node);
+      node.target->ready.insert(node);
+    }
+    stirred.push_back(node.target);
   }
 }
 
-void Graph::conclude(NodePtr node) {
-  node->concluded = true;
-  if (node->work) {
-    concluded.push_back(std::move(node));
+void Graph::enqueue(Node& node) {
+  node.become(OperationState::ready);
+  node.target->queue_for(node).insert(node);
+  if (node.kind == Node::Kind::device) stirred.push_back(node.target);
+}
+
+void Graph::leave_backlog(Node& node) {
+  if (node.is_public && !node.is_transfer) --node.target->backlog;
+}
+
+void Graph::announce_issue(Node& node) {
+  node.become(OperationState::issued);
+  progressed |= node.awaited;
+  for (Node::Edge& edge : node.dependents) {
+    Node& dependent = *edge.dependent;
+    if (edge.met || dependent.concluded || !node.can_lead(dependent.domain())) continue;
+    edge.met = true;
+    merge_fences(dependent, node);
+    meet(dependent);
+  }
+}
+
+void Graph::conclude(Node& node) {
+  node.concluded = true;
+  if (!node.has_started()) leave_backlog(node);
+  if (node.has_captures()) {
+    concluded.push_back(node.self);
   } else {
-    end(*node);
+    end(node);
   }
 }
 
 void Graph::end(Node& node) {
-  node.fences.clear();
-  node.state = !node.error      ? OperationState::done
-               : node.cancelled ? OperationState::cancelled
-                                : OperationState::failed;
-  ++ended;
-  progressed = true;
-  for (const Node::Edge& edge : std::exchange(node.dependents, {})) {
-    if (edge.dependent->concluded) continue;
-    set_error(*edge.dependent, node.error, node.cancelled);
-    if (!edge.met) meet(edge.dependent);
-    release(edge.dependent);
+  if (node.details) {
+    node.details->fences.clear();
+    node.details->followed.clear();
   }
+  node.become(!node.failure             ? OperationState::done
+              : node.failure->cancelled ? OperationState::cancelled
+                                        : OperationState::failed);
+  progressed |= node.awaited;
+  if (node.unended == 0) return retire(node);
+  for (Node::Edge& edge : node.dependents) {
+    if (!outlasts_end(edge.bond)) let_go(node, edge);
+  }
+}
+
+void Graph::let_go(Node& node, Node::Edge& edge) {
+  Node& dependent = *std::exchange(edge.dependent, nullptr);
+  dependent.dependencies[edge.slot] = nullptr;
+  if (shares_failure(edge.bond)) dependent.fail(node.failure);
+  if (!edge.met && !dependent.concluded) meet(dependent);
+  release(dependent);
+}
+
+void Graph::retire(Node& node) {
+  for (Node::Edge& edge : node.dependents) {
+    if (edge.dependent != nullptr) let_go(node, edge);
+  }
+  node.dependents.clear();
+  if (node.is_transfer) {
+    for (Station* station : node.details->stations) {
+      --station->transfers;
+      if (node.is_public) --station->transfer.backlog;
+    }
+  }
+  live_.erase(live_.iterator_to(node));
+  const NodePtr last = std::move(node.self);
 }
 
 void Graph::settle() {
   while (!all_met_.empty() || !all_ended_.empty()) {
     if (all_met_.empty()) {
-      conclude(take_last(all_ended_));
+      Node& node = take_last(all_ended_);
+      if (!node.concluded) {
+        conclude(node);
+      } else if (node.has_ended()) {
+        retire(node);
+      }
       continue;
     }
-    NodePtr node = take_last(all_met_);
-    if (node->error) {
+    Node& node = take_last(all_met_);
+    if (node.failure) {
       release(node);
-    } else if (node->state == OperationState::waiting && node->queue != nullptr) {
-      node->state = OperationState::ready;
-      ready.push_back(std::move(node));
+    } else if (node.state == OperationState::waiting && node.target != nullptr) {
+      enqueue(node);
     } else {
       // A barrier, or a composite with all its parts: it stands for what it has gathered.
-      announce_issue(*node);
+      announce_issue(node);
       release(node);
     }
   }

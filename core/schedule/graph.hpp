@@ -1,53 +1,73 @@
 #pragma once
 
-#include <exception>
+#include <boost/intrusive/list.hpp>
+
+#include <cstdint>
 #include <vector>
 
 #include "schedule/node.hpp"
 
 namespace hoist::schedule {
 
-/// The rules by which operations become ready and end. It has no threads, locks or devices: the
-/// scheduler reports what happened, and collects what follows from it.
+/// The rules by which operations become ready, enter their target's queue, and end. It has no
+/// threads or locks: the scheduler reports what happened, and collects what follows from it.
 ///
 /// Unless it is cancelled itself, an operation ends only after all its dependencies have, even when
 /// one has failed. So whoever waits for it knows that nothing behind it still touches memory.
 class Graph {
  public:
-  /// `node` must still be open: new, or a composite that is adding its parts.
-  void depend(const NodePtr& node, Node& dependency);
+  using Live = boost::intrusive::list<Node, boost::intrusive::constant_time_size<false>>;
+
+  /// Takes in an operation that is still open for dependencies.
+  void add(const NodePtr& node);
+  /// `node` must be open: new, or a composite that is adding its parts.
+  void depend(Node& node, Node& dependency, Bond bond);
   /// No more dependencies will be added.
-  void close(const NodePtr& node);
+  void close(Node& node);
+  /// Opens a composite that has started, and keeps it from ending until it is closed again.
+  static void reopen(Node& node);
+  /// Counts a transfer among a device's.
+  static void involve(Node& node, Station& station);
 
+  /// Lends a priority to an operation and all that it waits for.
+  void raise(Node& node, std::uint8_t priority);
+
+  /// Takes it out of its queue.
+  static void start(Node& node);
   /// Its work has been handed to a device, and finishes at `fence`.
-  void issued(const NodePtr& node, backend::Fence fence);
+  void issued(Node& node, backend::Fence fence);
   /// Its own work has finished, or has been skipped.
-  void finished(const NodePtr& node);
-  /// Concludes it now. It must not have started.
-  void cancel(const NodePtr& node);
-  /// The work of one of `concluded` has been destroyed.
-  void disposed(const NodePtr& node);
+  void finished(Node& node);
+  /// Concludes it now, for the caller to dispose of. It must not have started.
+  void cancel(Node& node, const std::shared_ptr<Failure>& reason);
+  /// The captures of a concluded operation have been destroyed.
+  void disposed(Node& node);
 
-  /// The first error stands.
-  static void set_error(Node& node, const std::exception_ptr& error, bool cancelled = false);
+  /// All that have not retired, in the order submitted.
+  [[nodiscard]] Live& live() noexcept { return live_; }
 
   // What followed, for the scheduler to take.
-  std::vector<NodePtr> ready;
-  std::vector<NodePtr> concluded;
-  bool progressed = false;  ///< something was issued or has ended
-  std::uint64_t ended = 0;
+  std::vector<NodePtr> concluded;  ///< their captures are to be destroyed
+  std::vector<Target*> stirred;    ///< their lanes may have something new to take
+  bool progressed = false;         ///< something awaited was issued or has ended
 
  private:
-  void meet(const NodePtr& node);
-  void release(const NodePtr& node);
+  void meet(Node& node);
+  void release(Node& node);
+  void enqueue(Node& node);
+  static void leave_backlog(Node& node);
   void announce_issue(Node& node);
-  void conclude(NodePtr node);
+  void conclude(Node& node);
   void end(Node& node);
+  void let_go(Node& node, Node::Edge& edge);
+  void retire(Node& node);
   void settle();
 
+  Live live_;
   // Worklists instead of recursion: chains may be millions long.
-  std::vector<NodePtr> all_met_;
-  std::vector<NodePtr> all_ended_;
+  std::vector<Node*> all_met_;
+  std::vector<Node*> all_ended_;
+  std::vector<Node*> to_raise_;
 };
 
 }  // namespace hoist::schedule

@@ -8,6 +8,15 @@ add_library(hoist-load-bridge MODULE load_bridge.cpp)
 target_link_libraries(hoist-load-bridge PRIVATE hoist::hoist)
 
 file(GLOB suites CONFIGURE_DEPENDS suites/*.cpp suites/*.py)
+
+# Only the scheduler's suite needs its peers.
+pkg_search_module(starpu QUIET IMPORTED_TARGET starpu-1.4 starpu-1.3)
+pkg_check_modules(tbb QUIET IMPORTED_TARGET tbb)
+if(NOT starpu_FOUND OR NOT tbb_FOUND)
+  hoist_skip("the scheduler benchmark" "StarPU or oneTBB is missing")
+  list(FILTER suites EXCLUDE REGEX "/scheduler\\.cpp$")
+endif()
+
 foreach(file IN LISTS suites)
   cmake_path(GET file STEM name)
   if(file MATCHES "\\.py$")
@@ -30,3 +39,9 @@ hoist_add_plugin(paced paced.c)
 target_link_libraries(hoist-paced PRIVATE template_backend)
 target_compile_definitions(hoist-bench-stream PRIVATE PACED_FOLDER="${HOIST_PLUGIN_OUTPUT_DIRECTORY}")
 add_dependencies(hoist-bench-stream hoist-paced)
+
+if(TARGET hoist-bench-scheduler)
+  target_sources(hoist-bench-scheduler PRIVATE scheduler/starpu.cpp scheduler/tbb.cpp)
+  target_link_libraries(hoist-bench-scheduler PRIVATE PkgConfig::starpu PkgConfig::tbb)
+  add_dependencies(hoist-bench-scheduler hoist-cpu hoist-sim)
+endif()

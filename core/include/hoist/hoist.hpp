@@ -20,6 +20,7 @@
 #include "hoist/operation.hpp"
 #include "hoist/patch.hpp"
 #include "hoist/plan.hpp"
+#include "hoist/queue.hpp"
 #include "hoist/runtime.hpp"
 #include "hoist/stream.hpp"
 #include "hoist/tensor.hpp"

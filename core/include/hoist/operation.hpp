@@ -2,6 +2,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <exception>
+#include <functional>
 #include <memory>
 #include <ranges>
 #include <span>
@@ -34,11 +36,17 @@ class HOIST_API Operation {
  public:
   [[nodiscard]] std::uint64_t id() const noexcept;
   [[nodiscard]] OperationState state() const;
+  /// The one that it was given, or a higher one lent by an operation that waits for it.
+  [[nodiscard]] std::uint8_t priority() const noexcept;
 
   /// Blocks until it has ended, and throws its error unless it is done.
   void wait() const;
   /// The same, but returns false if the time passes first.
   [[nodiscard]] bool wait_for(Seconds timeout) const;
+  /// Calls back on a host thread once it has ended, however it has, with its error or null. The
+  /// callback is an operation too, which holds what it throws. See also hoist/asio.hpp.
+  // NOLINTNEXTLINE(modernize-use-nodiscard): it runs whether or not its handle is kept
+  Operation then(std::function<void(std::exception_ptr)> callback) const;
   /// Returns false, and does nothing, if it has already started.
   bool cancel() const;  // NOLINT(modernize-use-nodiscard): callers need not care
 
@@ -54,6 +62,8 @@ struct Region {
   template <std::ranges::contiguous_range Range>
   Region(const Range& on_host) noexcept : host(std::as_bytes(std::span(on_host))) {}
 
+  [[nodiscard]] std::uint64_t bytes() const noexcept { return buffer.bytes() + host.size(); }
+
   Buffer buffer;
   std::span<const std::byte> host;
 };
@@ -65,6 +75,12 @@ struct OperationOptions {
   /// It also goes after earlier operations that write what it reads, or use what it writes.
   std::vector<Region> reads{};
   std::vector<Region> writes{};
+};
+
+/// An operation's `reads` and `writes`, in their order, on the device that was chosen for it.
+struct LocalBuffers {
+  std::vector<Buffer> reads;
+  std::vector<Buffer> writes;
 };
 
 }  // namespace hoist

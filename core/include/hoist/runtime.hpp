@@ -18,6 +18,7 @@
 #include "hoist/layout.hpp"
 #include "hoist/model.hpp"
 #include "hoist/operation.hpp"
+#include "hoist/queue.hpp"
 #include "hoist/tensor.hpp"
 
 namespace hoist {
@@ -66,10 +67,15 @@ class HOIST_API Runtime {
   /// operation is done when that work is.
   Operation submit(const Device& device, std::function<void(const Stream&)> issue,
                    const OperationOptions& options = {}) const;
-  /// The same on whichever device of a backend is first to have room.
+  /// The same on the device of a backend where it can start soonest, counting the time to move
+  /// what it reads and writes.
   Operation submit(std::string_view backend,
                    std::function<void(const Device&, const Stream&)> issue,
                    const OperationOptions& options = {}) const;
+  /// The same, and what it reads is brought to that device, and what it writes taken back.
+  Operation submit(std::string_view backend,
+                   std::function<void(const Device&, const Stream&, const LocalBuffers&)> issue,
+                   const OperationOptions& options) const;
   /// Launches a kernel of `kernels()`, after building it on this thread if need be. Its buffers
   /// count as written, except those that the options declare.
   Operation submit(const Device& device, KernelCall call,
@@ -92,7 +98,17 @@ class HOIST_API Runtime {
   Operation copy(const QuantizedTensor& from, const QuantizedTensor& to,
                  const OperationOptions& options = {}) const;
 
+  /// With `scheduler.manual`, runs or issues the most urgent function that is ready, on this
+  /// thread. Returns false if there is none.
+  bool step() const;
+
   // NOLINTEND(modernize-use-nodiscard)
+
+  [[nodiscard]] Queue queue(const Device& device) const;
+  [[nodiscard]] Queue queue(std::string_view backend) const;
+  [[nodiscard]] Queue host_queue() const;
+  /// Waits until the queues of these devices have drained, and then for their compute streams.
+  void synchronize(const std::vector<Device>& devices) const;
 
   // These return when the result is complete. They do not wait for work that a stream holds.
 
@@ -133,7 +149,10 @@ class HOIST_API Runtime {
 
  private:
   struct Parts;
-  std::unique_ptr<Parts> parts_;
+  struct Dismantle {
+    void operator()(Parts* parts) const noexcept;
+  };
+  std::unique_ptr<Parts, Dismantle> parts_;
 };
 
 }  // namespace hoist

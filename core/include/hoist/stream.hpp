@@ -36,8 +36,8 @@ class HOIST_API Stream {
   /// For queuing the application's own kernels on a GPU.
   [[nodiscard]] Native native() const noexcept;
 
-  /// Queues a kernel that is a host function (Capabilities::host_functions). What it throws comes
-  /// out of the next `synchronize`.
+  /// Queues a kernel that is a host function (Capabilities::host_functions). What it throws fails
+  /// the operation that queued it on its own stream, or else comes out of the next `synchronize`.
   void run(std::function<void()> kernel) const;
 
   /// Queues a kernel of a module (Capabilities::kernels).

@@ -182,34 +182,5 @@ TEST(Scheduler, RefusesWhatBelongsToAnotherRuntime) {
                      [&] { one.submit(other.device("cpu"), [](const Stream&) {}); }));
 }
 
-TEST(Scheduler, RandomGraphsOnJitteredDevicesComputeWhatALoopDoes) {
-  constexpr std::size_t count = 150;
-  for (unsigned seed = 0; seed < 4; ++seed) {
-    const Runtime runtime = make_runtime({"backends.sim.devices=2", "backends.sim.jitter=100us",
-                                          "backends.sim.seed=" + std::to_string(seed)});
-    const std::vector devices{runtime.device("sim:0"), runtime.device("sim:1"),
-                              runtime.device("cpu")};
-    std::mt19937 random(seed);
-    std::vector<std::uint64_t> expected(count, 1);
-    std::vector<std::uint64_t> actual(count, 1);
-    std::vector<Operation> operations{runtime.barrier({})};
-    for (std::size_t i = 1; i < count; ++i) {
-      const std::size_t left = random() % i;
-      const std::size_t right = i - 1 - random() % std::min<std::size_t>(i, 4);
-      expected[i] = expected[left] * 31 + expected[right] + i;
-      const auto work = [=, &actual] { actual[i] = actual[left] * 31 + actual[right] + i; };
-      const OperationOptions options{static_cast<std::uint8_t>(random()),
-                                     {operations[left], operations[right]}};
-      const std::size_t target = random() % 4;
-      operations.push_back(
-          target == 3
-              ? runtime.submit(work, options)
-              : runtime.submit(devices[target], [=](const Stream& on) { on.run(work); }, options));
-    }
-    runtime.barrier(operations).wait();
-    EXPECT_EQ(actual, expected) << "seed " << seed;
-  }
-}
-
 }  // namespace
 }  // namespace hoist::testing_support

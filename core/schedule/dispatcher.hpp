@@ -1,0 +1,138 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "config/settings.hpp"
+#include "schedule/graph.hpp"
+#include "schedule/hazards.hpp"
+#include "schedule/spin.hpp"
+#include "schedule/targets.hpp"
+#include "schedule/workers.hpp"
+
+namespace hoist::schedule {
+
+using Lock = std::unique_lock<BackoffMutex>;
+
+/// The scheduler's state, and the three loops that act on it: one runs host operations, one issues
+/// to a stream, and one waits for a stream. Each is started when it has work and returns when it
+/// has none, so that an idle runtime uses no CPU.
+///
+/// Every function expects the mutex held, and those that are given the lock may let go of it.
+class Dispatcher {
+ public:
+  Dispatcher(unsigned host_threads, const config::SchedulerSettings& settings);
+
+  /// Acts on changes to the graph. Captures are left for a worker to destroy, since the caller may
+  /// hold a lock that their destructors take.
+  void publish(Lock& lock);
+  /// Ends operations that are concluded, destroying their captures on this thread.
+  void dispose_of(Lock& lock, std::span<const NodePtr> nodes);
+  /// For a change that the graph knows nothing of, such as a device being resumed.
+  void wake_all(Lock& lock);
+
+  /// Marks the stream, and has the operation finish when the stream gets there.
+  void track(Lock& lock, Node& node, const std::shared_ptr<backend::Stream>& stream, Lane* lane);
+  [[nodiscard]] bool is_stepped() const noexcept { return settings_.manual && !stopped; }
+  /// Runs or issues one of the operations that are left to be stepped, if one is ready.
+  bool step(Lock& lock);
+
+  /// Waits until `done`, which only the issue or end of an awaited operation can make true, unless
+  /// `is_eager`. False if the time passed first.
+  bool block(Lock& lock, std::optional<Seconds> timeout, const std::function<bool()>& done,
+             bool is_eager = false);
+  /// Calls `wait`. A host operation lends its place meanwhile, since it may be waiting for another.
+  void stand_aside(const std::function<void()>& wait);
+
+  [[nodiscard]] bool is_paused(const Target& target) const noexcept;
+  [[nodiscard]] bool is_available(const Target& target) const noexcept;
+  /// Closes an open barrier once the target is available.
+  void close_when_available(const NodePtr& node, const Target& target);
+
+  [[nodiscard]] std::int64_t next_turn() noexcept;
+  void shut_down(Lock& lock);
+
+  BackoffMutex mutex;  // guards all below, and every Node
+  std::uint64_t last_id = 0;
+  std::shared_ptr<Failure> stopped;  ///< for what is cancelled by stopping
+  bool has_shut_down = false;
+  bool host_paused = false;
+  unsigned host_running = 0;  ///< the application's operations
+  Clock::time_point host_activity{};
+  Graph graph;
+  Hazards hazards;
+  Stations stations;
+  Target host;    ///< the application's host operations
+  Target chores;  ///< Hoist's own, which are never paused or left to be stepped
+
+ private:
+  struct Pending {
+    Node* node;
+    Lane* lane;  ///< null if the work was not the scheduler's
+    bool is_marked;
+  };
+  /// Operations that wait for one stream, by tick. It exists while a thread is watching.
+  using Watch = std::multimap<std::uint64_t, Pending>;
+
+  // dispatcher.cpp
+  void announce();
+  void settle(Lock& lock);
+  bool start(Node& node);
+
+  // host_loop.cpp
+  [[nodiscard]] bool serves_host() const noexcept;
+  [[nodiscard]] bool has_host_work() const noexcept;
+  void wake_host();
+  void run_host();
+  bool linger(Lock& lock);
+  void run(Lock& lock, Node& node);
+
+  // lane_loop.cpp
+  [[nodiscard]] bool has_room(const Lane& lane) const noexcept;
+  void wake(Lane& lane);
+  void run_lane(Lane& lane);
+  void issue(Lock& lock, Lane& lane, Node& node);
+  void run_watch(const std::shared_ptr<backend::Stream>& stream);
+
+  const unsigned host_threads_;
+  const config::SchedulerSettings settings_;
+  const Precedence precedence_;
+  std::int64_t last_turn_ = 0;
+
+  unsigned runners_ = 0;    // threads in `run_host` that have not stood aside
+  unsigned searching_ = 0;  // those of them that are starting or lingering
+  bool reaper_due_ = false;
+  unsigned eager_waiters_ = 0;
+  std::vector<std::pair<NodePtr, const Target*>> awaiting_availability_;
+  std::map<const backend::Stream*, Watch> watches_;
+  std::condition_variable_any progressed_;
+  Workers workers_;
+
+  // Polled without the mutex, so it has a cache line to itself.
+  alignas(64) std::atomic<bool> host_called_{false};
+};
+
+/// Calls `body` without the lock, and returns what it throws.
+template <class Body>
+std::exception_ptr unlocked(Lock& lock, const Body& body) {
+  std::exception_ptr error;
+  lock.unlock();
+  try {
+    body();
+  } catch (...) {
+    error = std::current_exception();
+  }
+  lock.lock();
+  return error;
+}
+
+}  // namespace hoist::schedule

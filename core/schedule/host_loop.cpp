@@ -1,0 +1,77 @@
+// The loop that runs host operations. Threads join it one at a time, each called by the last when
+// that finds more than it can take.
+#include "base/thread_role.hpp"
+#include "schedule/dispatcher.hpp"
+#include "schedule/running.hpp"
+
+namespace hoist::schedule {
+
+bool Dispatcher::serves_host() const noexcept {
+  return stopped || !(host_paused || settings_.manual);
+}
+
+bool Dispatcher::has_host_work() const noexcept {
+  return !chores.ready.empty() || (!host.ready.empty() && serves_host());
+}
+
+void Dispatcher::wake_host() {
+  if (!has_host_work()) return;
+  if (searching_ > 0) {
+    if (!host_called_.load(std::memory_order_relaxed)) {
+      host_called_.store(true, std::memory_order_relaxed);
+    }
+  } else if (runners_ < host_threads_) {
+    ++runners_;
+    ++searching_;
+    workers_.start([this] { run_host(); });
+  }
+}
+
+void Dispatcher::run_host() {
+  const ThreadRole role(&runners_);
+  Lock lock(mutex);
+  --searching_;
+  while (runners_ <= host_threads_ && (has_host_work() || linger(lock))) {
+    run(lock, *precedence_.first_of(chores.ready.front(precedence_),
+                                    serves_host() ? host.ready.front(precedence_) : nullptr));
+  }
+  --runners_;
+  wake_host();
+}
+
+/// Stays for about as long as waking a thread takes, in case more work comes.
+bool Dispatcher::linger(Lock& lock) {
+  using namespace std::chrono_literals;
+  if (searching_ > 0) return false;
+  ++searching_;
+  host_called_.store(false, std::memory_order_relaxed);
+  lock.unlock();
+  for (int poll = 0; poll < 8; ++poll) {
+    spin_for(4us);
+    if (host_called_.load(std::memory_order_relaxed)) break;
+  }
+  lock.lock();
+  --searching_;
+  return has_host_work() && runners_ <= host_threads_;
+}
+
+void Dispatcher::run(Lock& lock, Node& node) {
+  if (start(node)) {
+    const bool counts = node.target == &host;
+    if (counts) ++host_running;
+    wake_host();
+    node.fail(unlocked(lock, [&] {
+      {
+        const Running running(node);
+        node.work();
+      }
+      // The common case ends here, without another turn at the lock. A composite goes on.
+      if (node.kind != Node::Kind::composite) node.drop_captures();
+    }));
+    if (counts && --host_running == 0 && host.ready.empty()) host_activity = Clock::now();
+  }
+  graph.finished(node);
+  settle(lock);
+}
+
+}  // namespace hoist::schedule

@@ -1,0 +1,102 @@
+// The public Queue. Its target is the host's, a device's compute target, or a type's.
+#include "hoist/queue.hpp"
+
+#include <algorithm>
+#include <vector>
+
+#include "schedule/admission.hpp"
+
+namespace hoist {
+namespace {
+
+using schedule::Dispatcher;
+using schedule::Lane;
+using schedule::Lock;
+using schedule::Node;
+using schedule::Target;
+
+bool belongs_to(const Node& node, const Target& target) {
+  return node.target == &target || std::ranges::any_of(target.lanes, [&](const Lane* lane) {
+           return node.target == lane->target ||
+                  (node.details && std::ranges::count(node.details->stations, lane->station) > 0);
+         });
+}
+
+/// Whether it is aimed at the type of the target's devices, and could still go to one of them.
+bool may_come_to(const Node& node, const Target& target) {
+  return !node.has_started() && !target.lanes.empty() &&
+         node.target == target.lanes.front()->station->type;
+}
+
+}  // namespace
+
+QueueStatus Queue::status() const {
+  Dispatcher& dispatcher = scheduler_->dispatcher();
+  const Lock lock(dispatcher.mutex);
+  QueueStatus status{.length = target_->backlog,
+                     .paused = dispatcher.is_paused(*target_),
+                     .available = dispatcher.is_available(*target_)};
+  if (target_ == &dispatcher.host) {
+    status.running = dispatcher.host_running;
+    status.last_activity = dispatcher.host_activity;
+  }
+  for (const Lane* lane : target_->lanes) {
+    if (lane->target != target_) status.length += lane->target->backlog;
+    status.running += lane->in_flight.size();
+    status.pending_transfers += lane->station->transfers;
+    status.last_activity = std::max(status.last_activity, lane->station->last_activity);
+  }
+  if (status.running > 0) status.last_activity = schedule::Clock::now();
+  return status;
+}
+
+std::size_t Queue::clear() const {
+  const auto reason = schedule::Failure::cancellation("its queue was cleared");
+  Dispatcher& dispatcher = scheduler_->dispatcher();
+  std::vector<schedule::NodePtr> doomed;
+  Lock lock(dispatcher.mutex);
+  for (const Node& node : dispatcher.graph.live()) {
+    if (node.is_public && node.can_be_cancelled() && belongs_to(node, *target_)) {
+      doomed.push_back(node.self);
+    }
+  }
+  for (const schedule::NodePtr& node : doomed) dispatcher.graph.cancel(*node, reason);
+  dispatcher.dispose_of(lock, doomed);
+  dispatcher.publish(lock);
+  return doomed.size();
+}
+
+void Queue::pause() const { set_paused(true); }
+
+void Queue::resume() const { set_paused(false); }
+
+void Queue::set_paused(bool paused) const {
+  Dispatcher& dispatcher = scheduler_->dispatcher();
+  Lock lock(dispatcher.mutex);
+  if (target_ == &dispatcher.host) dispatcher.host_paused = paused;
+  for (const Lane* lane : target_->lanes) lane->station->paused = paused;
+  dispatcher.wake_all(lock);
+}
+
+Operation Queue::available() const {
+  schedule::Scheduler::Admission entry(*scheduler_, Node::Kind::barrier, 0);
+  entry.begin();
+  entry.enter(nullptr);
+  entry.dispatcher.close_when_available(entry.node, *target_);
+  return entry.leave_open();
+}
+
+Operation Queue::drained() const {
+  schedule::Scheduler::Admission entry(*scheduler_, Node::Kind::barrier, 0);
+  schedule::Graph& graph = entry.dispatcher.graph;
+  entry.begin();
+  entry.enter(nullptr);
+  for (Node& node : graph.live()) {
+    if (belongs_to(node, *target_) || may_come_to(node, *target_)) {
+      graph.depend(*entry.node, node, schedule::Bond::order);
+    }
+  }
+  return entry.finish();
+}
+
+}  // namespace hoist

@@ -1,0 +1,142 @@
+// What an empty host operation costs, submission included, and what an idle runtime does.
+#include <hoist/hoist.hpp>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <cstdlib>
+#include <ctime>
+#include <filesystem>
+#include <optional>
+#include <thread>
+#include <vector>
+
+#include "row.hpp"
+#include "scheduler/graphs.hpp"
+
+namespace hoist::bench {
+namespace {
+
+constexpr std::size_t operations = 200'000;
+constexpr std::size_t scale = 10;
+
+struct Case {
+  Shape shape;
+  std::string name;
+  Seconds hoist{};
+  Seconds hoist_scaled{};
+  Seconds tbb{};
+  Seconds starpu = Seconds::max();
+  std::string policy{};
+};
+
+Seconds median_of(std::size_t turns, const auto& run) {
+  std::vector<Seconds> times(turns);
+  std::ranges::generate(times, run);
+  std::ranges::sort(times);
+  return times[turns / 2];
+}
+
+Seconds run_hoist(const Runtime& runtime, Shape shape, std::size_t count) {
+  const Seconds time = time_of([&] {
+    std::vector<std::optional<Operation>> recent(wavefront_width);
+    for (std::size_t i = 0; i < count; ++i) {
+      if (shape == Shape::independent) {
+        runtime.submit([] {}, {.priority = priority_of(i)});
+        continue;
+      }
+      OperationOptions options;
+      options.after.reserve(2);
+      for_each_leader(shape, i, [&](std::size_t leader) {
+        options.after.push_back(*recent[leader % wavefront_width]);
+      });
+      recent[i % wavefront_width] = runtime.submit([] {}, options);
+    }
+    recent[(count - 1) % wavefront_width].value_or(runtime.barrier({})).wait();
+    runtime.host_queue().drained().wait();
+  });
+  if (!runtime.host_queue().status().available) throw std::runtime_error("operations are left");
+  return time;
+}
+
+/// The processor time of the whole process in one second, after work on the host and two devices.
+Seconds idle_second(const Runtime& runtime) {
+  for (const char* backend : {"cpu", "sim"}) {
+    const Device device = runtime.device(backend);
+    const std::vector<std::byte> bytes(mib);
+    const Operation sent = runtime.copy(bytes, device.allocate(bytes.size()));
+    runtime.submit(device, [](const Stream& stream) { stream.run([] {}); }, {.after = {sent}})
+        .wait();
+  }
+  const std::clock_t before = std::clock();
+  std::this_thread::sleep_for(std::chrono::seconds(1));
+  return Seconds(static_cast<double>(std::clock() - before) / CLOCKS_PER_SEC);
+}
+
+void measure_starpu(std::span<Case> cases) {
+  // StarPU keeps what it learns of the machine in a folder.
+  const auto home = std::filesystem::temp_directory_path() / fmt::format("starpu-{}", getpid());
+  std::filesystem::create_directory(home);
+  setenv("STARPU_HOME", home.c_str(), 1);
+  setenv("STARPU_SILENT", "1", 1);
+  for (const char* policy : {"eager", "prio", "ws", "lws"}) {
+    const StarPu starpu(policy);
+    for (Case& one : cases) {
+      const Seconds time =
+          std::min(starpu.run(one.shape, operations), starpu.run(one.shape, operations));
+      if (time >= one.starpu) continue;
+      one.starpu = time;
+      one.policy = policy;
+    }
+  }
+  std::filesystem::remove_all(home);
+}
+
+void report(const Case& one) {
+  const auto note = [&](Seconds ours, Seconds theirs, const char* target) {
+    return fmt::format("{:.0f} against {:.0f} ns each; the target is {}",
+                       ours.count() * 1e9 / operations, theirs.count() * 1e9 / operations, target);
+  };
+  const std::string name = fmt::format("{} empty operations, {}", operations, one.name);
+  print({name, one.hoist, one.starpu, "StarPU " + one.policy, note(one.hoist, one.starpu, "0.2")});
+  print({name, one.hoist, one.tbb, "oneTBB flow graph", note(one.hoist, one.tbb, "1")});
+  print({fmt::format("a tenth of {}, {}", scale * operations, one.name), one.hoist_scaled,
+         one.hoist, fmt::format("Hoist at {}", operations),
+         note(one.hoist_scaled, one.hoist, "1.5")});
+}
+
+void run() {
+  std::array cases{Case{Shape::independent, "independent with mixed priorities"},
+                   Case{Shape::chain, "a chain"}, Case{Shape::wavefront, "a wavefront"}};
+  const Runtime runtime{Config()};
+  for (Case& one : cases) {
+    one.hoist = median_of(7, [&] { return run_hoist(runtime, one.shape, operations); });
+    one.hoist_scaled =
+        median_of(3, [&] { return run_hoist(runtime, one.shape, scale * operations); }) / scale;
+  }
+  const Seconds idle = idle_second(runtime);
+
+  for (Case& one : cases) {
+    one.tbb = median_of(7, [&] { return run_flow_graph(one.shape, operations); });
+    if (one.shape != Shape::independent) continue;
+    one.tbb = std::min(one.tbb, median_of(7, [] { return run_flow_messages(operations); }));
+  }
+  measure_starpu(cases);
+
+  std::ranges::for_each(cases, report);
+  print({"processor time in an idle second", idle, Seconds(0.01), "1% of a core"});
+}
+
+}  // namespace
+}  // namespace hoist::bench
+
+int main() {
+  try {
+    hoist::bench::run();
+    return 0;
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "scheduler: %s\n", error.what());
+    return 1;
+  }
+}
