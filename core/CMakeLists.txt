@@ -5,8 +5,10 @@ add_library(hoist_tensor STATIC ${sources})
 list(FILTER sources INCLUDE REGEX "(avx2|avx512|portable)\\.cpp$")
 set_source_files_properties(${sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(hoist_tensor PUBLIC include PRIVATE .)
-# Results are defined to the bit, so only the source may fuse a product with a sum.
-target_compile_options(hoist_tensor PRIVATE -ffp-contract=off)
+# Results are defined to the bit, so only the source may fuse a product with a sum. At -O2,
+# g++ would not vectorise the loops of the encoders.
+target_compile_options(hoist_tensor PRIVATE -ffp-contract=off
+  $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
 
 # What the conformance suite borrows.
 set(shared_parts base/text.cpp base/units.cpp backend/groups.cpp backend/blocking/backend.cpp)

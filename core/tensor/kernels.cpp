@@ -9,8 +9,8 @@ Simd best_simd() noexcept {
 #ifdef __x86_64__
   __builtin_cpu_init();
   if (__builtin_cpu_supports("avx512bw")) return Simd::avx512;
-  // F16C came before AVX2, and x86-64-v3 requires both.
-  if (__builtin_cpu_supports("avx2")) return Simd::avx2;
+  // F16C came before these, and x86-64-v3 requires all three.
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return Simd::avx2;
 #endif
   return Simd::portable;
 }

@@ -39,13 +39,13 @@ def every_value(name):
     return torch.arange(1 << bits).to({8: torch.uint8, 16: torch.int16}[bits]).view(DTYPES[name])
 
 
-def assert_casts_to(bridge, source, expected):
+def assert_casts_to(bridge, source, expected, scale=1):
     """Libraries, and the paths of one library, differ on which NaN they give; any will do."""
     numbers = ~expected.float().isnan()
     for simd in bridge.instruction_sets:
         for threads in (1, 3):
             actual = torch.zeros_like(expected)
-            bridge.copy(actual, source, simd, threads)
+            bridge.copy(actual, source, simd, threads, scale)
             wrong = torch.where(
                 numbers, bits_of(actual) != bits_of(expected), ~actual.float().isnan()
             )
@@ -65,11 +65,23 @@ def test_every_narrow_value_converts_as_in_torch(bridge, source, target):
 
 
 @pytest.mark.parametrize("target", FP8)
-def test_narrowing_to_fp8_equals_ml_dtypes_but_saturates(bridge, hard_floats, target):
+@pytest.mark.parametrize("source", ["f32", *HALVES, *FP8])
+def test_narrowing_to_fp8_equals_ml_dtypes_but_saturates(bridge, hard_floats, source, target):
+    values = hard_floats if source == "f32" else every_value(source)
+    wide = values.float()
     largest = float(ml_dtypes.finfo(FP8[target]).max)
-    saturated = hard_floats.clamp(-largest, largest)
+    saturated = wide.clamp(-largest, largest)
     if target == "f8_e5m2":
-        saturated = torch.where(hard_floats.isinf(), hard_floats, saturated)
+        saturated = torch.where(wide.isinf(), wide, saturated)
     with np.errstate(invalid="ignore"):
         expected = saturated.numpy().astype(FP8[target]).view(np.uint8)
-    assert_casts_to(bridge, hard_floats, torch.from_numpy(expected).view(DTYPES[target]))
+    assert_casts_to(bridge, values, torch.from_numpy(expected).view(DTYPES[target]))
+
+
+@pytest.mark.parametrize("source", [*HALVES, *FP8])
+def test_every_narrow_value_is_scaled_in_f32_and_rounded_once(bridge, source):
+    values = every_value(source)
+    for scale in (0.0123, -3e37, 1e-42):
+        for target in ("f32", *HALVES):
+            expected = (values.float() * torch.tensor(scale)).to(DTYPES[target])
+            assert_casts_to(bridge, values, expected, scale)

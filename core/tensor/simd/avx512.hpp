@@ -21,13 +21,18 @@ HOIST_SIMD inline Floats operator*(const Floats& x, const Floats& y) {
 HOIST_SIMD inline Floats operator+(const Floats& x, const Floats& y) {
   return {x.low + y.low, x.high + y.high};
 }
-HOIST_SIMD inline Floats operator-(const Floats& x, const Floats& y) {
-  return {x.low - y.low, x.high - y.high};
+HOIST_SIMD inline Floats multiply_add(const Floats& x, const Floats& y, const Floats& z) {
+  return {_mm512_fmadd_ps(x.low, y.low, z.low), _mm512_fmadd_ps(x.high, y.high, z.high)};
+}
+HOIST_SIMD inline Floats multiply_subtract(const Floats& x, const Floats& y, const Floats& z) {
+  return {_mm512_fmsub_ps(x.low, y.low, z.low), _mm512_fmsub_ps(x.high, y.high, z.high)};
 }
 
 HOIST_SIMD inline Floats spread(float low, float high) {
   return {_mm512_set1_ps(low), _mm512_set1_ps(high)};
 }
+
+HOIST_SIMD inline Floats halves(const Floats& x, const Floats& y) { return {x.low, y.high}; }
 
 HOIST_SIMD inline __m512i splat(std::uint32_t bits) {
   return _mm512_set1_epi32(static_cast<int>(bits));
@@ -38,7 +43,25 @@ HOIST_SIMD inline Floats widen_halves(__m512i words) {
           _mm512_cvtph_ps(_mm512_extracti64x4_epi64(words, 1))};
 }
 
+HOIST_SIMD inline Floats spread_half(const std::byte* from) {
+  const __m512 value = _mm512_cvtph_ps(_mm256_broadcastw_epi16(_mm_loadu_si16(from)));
+  return {value, value};
+}
+
+HOIST_SIMD inline Bytes twice(const std::byte* from) {
+  const __m128i half = _mm_loadu_si128(reinterpret_cast<const __m128i_u*>(from));
+  return reinterpret_cast<Bytes>(_mm256_broadcastsi128_si256(half));
+}
+
+HOIST_SIMD inline Bytes look_up(const Bytes& table, const Bytes& codes) {
+  return reinterpret_cast<Bytes>(
+      _mm256_shuffle_epi8(reinterpret_cast<__m256i>(table), reinterpret_cast<__m256i>(codes)));
+}
+
 template <DType dtype>
+inline constexpr float unit = dtype == DType::f8_e4m3fn ? 0x1p8F : 1;
+
+template <DType dtype, DType /*to*/>
 HOIST_SIMD inline Floats widen(const Bytes& codes) {
   const auto bytes = reinterpret_cast<__m256i>(codes);
   if constexpr (dtype == DType::i8) {
@@ -53,7 +76,7 @@ HOIST_SIMD inline Floats widen(const Bytes& codes) {
     const __mmask32 is_nan =
         _mm512_cmpeq_epi16_mask(_mm512_slli_epi16(words, 9), splat(0xfe00'fe00));
     const __m512i to_nan = _mm512_set1_epi16(0x7e00 - 0x3f80);
-    return widen_halves(_mm512_mask_add_epi16(moved, is_nan, moved, to_nan)) * spread(256, 256);
+    return widen_halves(_mm512_mask_add_epi16(moved, is_nan, moved, to_nan));
   }
 }
 
@@ -73,19 +96,15 @@ HOIST_SIMD inline Floats load(const std::byte* from) {
   return {load_sixteen<dtype>(from), load_sixteen<dtype>(from + 16 * width_of<dtype>)};
 }
 
-HOIST_SIMD inline float load_half(const std::byte* from) {
-  return _mm_cvtss_f32(_mm_cvtph_ps(_mm_loadu_si16(from)));
-}
-
 /// Codes of bf16, one in the high half of each 32-bit lane. The processor's own conversion is of no
 /// use here: it flushes subnormals.
-template <Nans nans>
+template <Origin origin>
 HOIST_SIMD inline __m512i narrow_to_bf16(__m512 values) {
   const __m512i bits = _mm512_castps_si512(values);
   const __mmask16 is_odd = _mm512_test_epi32_mask(bits, splat(0x1'0000));
   const __m512i rounded =
       _mm512_mask_add_epi32(_mm512_add_epi32(bits, splat(0x7fff)), is_odd, bits, splat(0x8000));
-  if constexpr (nans == Nans::short_and_quiet) return rounded;
+  if constexpr (origin == Origin::widened) return rounded;
   const __mmask16 is_nan = _mm512_cmp_ps_mask(values, values, _CMP_UNORD_Q);
   return _mm512_mask_or_epi32(rounded, is_nan, bits, splat(f32_quiet));
 }
@@ -129,9 +148,8 @@ inline constexpr auto odd_words = [] {
   return indices;
 }();
 
-template <DType dtype, Nans nans>
-[[gnu::always_inline]] HOIST_SIMD inline void store(std::byte* to, const Floats& values,
-                                                    bool bypass_cache) {
+template <DType dtype, Origin origin>
+HOIST_SIMD inline void store(std::byte* to, const Floats& values, bool bypass_cache) {
   const auto& [low, high] = values;
   if constexpr (dtype == DType::f32) {
     put(to, _mm512_castps_si512(low), bypass_cache);
@@ -141,8 +159,8 @@ template <DType dtype, Nans nans>
     put(to + 32, _mm512_cvtps_ph(high, _MM_FROUND_TO_NEAREST_INT), bypass_cache);
   } else if constexpr (dtype == DType::bf16) {
     const __m512i words =
-        _mm512_permutex2var_epi16(narrow_to_bf16<nans>(low), _mm512_loadu_si512(odd_words.data()),
-                                  narrow_to_bf16<nans>(high));
+        _mm512_permutex2var_epi16(narrow_to_bf16<origin>(low), _mm512_loadu_si512(odd_words.data()),
+                                  narrow_to_bf16<origin>(high));
     put(to, words, bypass_cache);
   } else {
     put(to, _mm256_setr_m128i(narrow_to_f8<dtype>(low), narrow_to_f8<dtype>(high)), bypass_cache);

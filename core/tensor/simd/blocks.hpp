@@ -3,10 +3,9 @@
 #pragma once
 
 #include <array>
-#include <bit>
-#include <cmath>
 #include <cstdint>
 #include <cstring>
+#include <span>
 
 #include "tensor/scalar.hpp"
 #include "tensor/simd/lanes.hpp"
@@ -15,22 +14,12 @@
 namespace hoist::tensor {
 namespace {
 
-using HalfBytes = std::uint8_t __attribute__((vector_size(lanes / 2)));
 using Words = std::uint16_t __attribute__((vector_size(lanes)));
 using Quads = std::uint32_t __attribute__((vector_size(lanes)));
 
-/// The NaN that x86 makes of infinity times zero. With no other NaN among the scales, results do
-/// not depend on the order in which a compiler puts operands.
-inline constexpr float plain_nan = std::bit_cast<float>(f32_sign | f32_infinity | f32_quiet);
-
-HOIST_SIMD inline Floats spread(float value) { return spread(value, value); }
-
-HOIST_SIMD inline float half_at(const std::byte* from) {
-  const float value = load_half(from);
-  if (std::isnan(value)) [[unlikely]]
-    return plain_nan;
-  return value;
-}
+/// The NaN that x86 makes of infinity times zero, as an f16. With no other NaN among the scales,
+/// results do not depend on the order in which a compiler puts operands.
+inline constexpr std::uint16_t plain_nan = 0xfe00;
 
 template <class Value = Bytes>
 HOIST_SIMD inline Value at(const std::byte* from) {
@@ -39,10 +28,27 @@ HOIST_SIMD inline Value at(const std::byte* from) {
   return value;
 }
 
+HOIST_SIMD inline Floats spread(float value) { return spread(value, value); }
+
+HOIST_SIMD inline Floats spread_nan() {
+  return spread_half(reinterpret_cast<const std::byte*>(&plain_nan));
+}
+
+HOIST_SIMD inline Floats half_at(const std::byte* from) {
+  if ((at<std::uint16_t>(from) & 0x7fff) > 0x7c00) [[unlikely]]
+    return spread_nan();
+  return spread_half(from);
+}
+
 /// `width` bits of each byte, from bit `lowest` up. Processors shift words, not bytes.
 HOIST_SIMD inline Bytes field(const Bytes& bytes, unsigned lowest, unsigned width) {
   const auto mask = static_cast<std::uint8_t>((1U << width) - 1);
   return reinterpret_cast<Bytes>(reinterpret_cast<Words>(bytes) >> lowest) & mask;
+}
+
+/// The same, from a different bit in each four bytes.
+HOIST_SIMD inline Bytes field(const Bytes& bytes, const Quads& lowest, unsigned width) {
+  return field(reinterpret_cast<Bytes>(reinterpret_cast<Quads>(bytes) >> lowest), 0, width);
 }
 
 /// Each byte shifted up, where that loses no bits.
@@ -52,14 +58,35 @@ HOIST_SIMD inline Bytes raised(const Bytes& bytes, unsigned places) {
 
 /// The low nibbles of sixteen bytes, and then their high ones.
 HOIST_SIMD inline Bytes nibbles_at(const std::byte* from) {
-  const auto low = at<HalfBytes>(from);
-  const HalfBytes high = low >> 4;
-  return __builtin_shufflevector(low, high, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15,
-                                 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31) &
-         15;
+  return field(twice(from), Quads{0, 0, 0, 0, 4, 4, 4, 4}, 4);
 }
 
-HOIST_SIMD inline Floats integers(const Bytes& codes) { return widen<DType::i8>(codes); }
+/// The plain types.
+template <DType dtype>
+struct Plain {
+  static constexpr std::size_t elements = lanes, bytes = lanes * width_of<dtype>;
+  float scale;
+  /// Whether one product serves for the scale and the unit of widened bytes.
+  bool folds = scale * unit<dtype> / unit<dtype> == scale;
+
+  HOIST_SIMD void decode(const std::byte* block, std::size_t /*index*/, auto& out) const {
+    if constexpr (width_of<dtype> == 1) {
+      const Floats codes = out.template widened<dtype>(at(block));
+      out(folds ? codes * spread(scale * unit<dtype>)
+                : codes * spread(unit<dtype>) * spread(scale));
+    } else {
+      const Floats values = load<dtype>(block);
+      out(scale != 1.0F ? values * spread(scale) : values);
+    }
+  }
+};
+
+/// The values of e8m0 that stay finite when multiplied by the unit of e4m3fn, so multiplied.
+inline constexpr auto folded_powers = [] {
+  std::array<float, 247> powers{0x1p-127F * unit<DType::f8_e4m3fn>};
+  for (std::size_t i = 1; i < powers.size(); ++i) powers[i] = 2 * powers[i - 1];
+  return powers;
+}();
 
 /// e4m3fn, with a power of two for each block.
 struct Mxfp8 {
@@ -71,10 +98,12 @@ struct Mxfp8 {
 
   HOIST_SIMD void decode(const std::byte* block, std::size_t index, auto& out) const {
     const auto exponent = static_cast<std::uint32_t>(scales[swizzled_column(index)]);
-    if (exponent == 0xff) [[unlikely]]
-      return out(spread(plain_nan));
-    const float scale = exponent == 0 ? 0x1p-127F : scalar::as_float(exponent << 23);
-    out(widen<DType::f8_e4m3fn>(at(block)) * spread(scale));
+    const Floats codes = out.template widened<DType::f8_e4m3fn>(at(block));
+    if (exponent < folded_powers.size()) [[likely]]
+      return out(codes * spread(folded_powers[exponent]));
+    out(exponent == 0xff
+            ? spread_nan()
+            : codes * spread(unit<DType::f8_e4m3fn>) * spread(scalar::as_float(exponent << 23)));
   }
 };
 
@@ -88,17 +117,18 @@ struct Nvfp4 {
       : scales(job.scales + swizzled_row(row, job.scale_columns)), scale(job.scale) {}
 
   HOIST_SIMD void decode(const std::byte* block, std::size_t index, auto& out) const {
-    const auto odd = at<HalfBytes>(block);
-    const HalfBytes even = odd >> 4;
-    const Bytes codes =
-        __builtin_shufflevector(even, odd, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23,
-                                8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31);
-    // Moved under three more exponent bits, e2m1 is an e5m2 that is 2^14 times too small.
-    const Bytes moved = raised(codes & 8, 4) | raised(codes & 7, 1);
-    const std::byte* pair = scales + swizzled_column(2 * index);
-    out(widen<DType::f8_e5m2>(moved) * spread(0x1p14F) *
-        spread(scale * scalar::read<DType::f8_e4m3fn>(pair),
-               scale * scalar::read<DType::f8_e4m3fn>(pair + 1)));
+    constexpr Bytes each_twice = {0, 0, 1, 1, 2,  2,  3,  3,  4,  4,  5,  5,  6,  6,  7,  7,
+                                  8, 8, 9, 9, 10, 10, 11, 11, 12, 12, 13, 13, 14, 14, 15, 15};
+    static constexpr std::array<std::uint8_t, 16> as_e5m2 = {0x00, 0x38, 0x3c, 0x3e, 0x40, 0x42,
+                                                             0x44, 0x46, 0x80, 0xb8, 0xbc, 0xbe,
+                                                             0xc0, 0xc2, 0xc4, 0xc6};
+    const auto pairs = reinterpret_cast<Words>(look_up(twice(block), each_twice));
+    const auto codes = reinterpret_cast<Bytes>(pairs >> 12 | (pairs & 0x0f00));
+    const Bytes values = look_up(twice(std::as_bytes(std::span(as_e5m2)).data()), codes);
+    const std::byte* own = scales + swizzled_column(2 * index);
+    const Floats factors =
+        spread(scalar::read<DType::f8_e4m3fn>(own), scalar::read<DType::f8_e4m3fn>(own + 1));
+    out(out.template widened<DType::f8_e5m2>(values) * (factors * spread(scale)));
   }
 };
 

@@ -1,9 +1,7 @@
-// GGUF's blocks, in the manner of blocks.hpp. Each comment lists a block's fields in order. Where
-// a product feeds a sum it is exact in f32, so fusing the two changes nothing.
+// GGUF's blocks, in the manner of blocks.hpp. Each comment lists a block's fields in order.
 #pragma once
 
 #include <array>
-#include <bit>
 #include <cstdint>
 
 #include "tensor/simd/blocks.hpp"
@@ -17,12 +15,16 @@ struct GgufBlock {
   GgufBlock(const DecodeJob& /*job*/, std::size_t /*row*/) {}
 };
 
+/// The f16 scale of a block, as a factor of widened integers.
+HOIST_SIMD inline Floats step_at(const std::byte* from) {
+  return half_at(from) * spread(unit<DType::i8>);
+}
+
 /// Codes of five bits: 32 top bits, then 16 bytes of nibbles.
 HOIST_SIMD inline Bytes five_bits_at(const std::byte* from) {
-  const auto word = reinterpret_cast<Bytes>(Quads{} + at<std::uint32_t>(from));
-  const Bytes owners =
-      __builtin_shufflevector(word, word, 0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1, 1, 1, 18, 18,
-                              18, 18, 18, 18, 18, 18, 19, 19, 19, 19, 19, 19, 19, 19);
+  constexpr Bytes eighths = {0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1, 1, 1,
+                             2, 2, 2, 2, 2, 2, 2, 2, 3, 3, 3, 3, 3, 3, 3, 3};
+  const Bytes owners = look_up(twice(from), eighths);
   constexpr Bytes bit = {1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128,
                          1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128};
   return nibbles_at(from + 4) | (reinterpret_cast<Bytes>((owners & bit) == bit) & 16);
@@ -32,7 +34,7 @@ HOIST_SIMD inline Bytes five_bits_at(const std::byte* from) {
 struct Q80 : GgufBlock<32, 34> {
   using GgufBlock::GgufBlock;
   HOIST_SIMD static void decode(const std::byte* block, std::size_t /*index*/, auto& out) {
-    out(integers(at(block + 2)) * spread(half_at(block)));
+    out(out.integers(at(block + 2)) * step_at(block));
   }
 };
 
@@ -40,7 +42,7 @@ struct Q80 : GgufBlock<32, 34> {
 struct Q40 : GgufBlock<32, 18> {
   using GgufBlock::GgufBlock;
   HOIST_SIMD static void decode(const std::byte* block, std::size_t /*index*/, auto& out) {
-    out(integers(nibbles_at(block + 2) - 8) * spread(half_at(block)));
+    out(out.integers(nibbles_at(block + 2) - 8) * step_at(block));
   }
 };
 
@@ -48,7 +50,7 @@ struct Q40 : GgufBlock<32, 18> {
 struct Q41 : GgufBlock<32, 20> {
   using GgufBlock::GgufBlock;
   HOIST_SIMD static void decode(const std::byte* block, std::size_t /*index*/, auto& out) {
-    out(integers(nibbles_at(block + 4)) * spread(half_at(block)) + spread(half_at(block + 2)));
+    out(multiply_add(out.integers(nibbles_at(block + 4)), step_at(block), half_at(block + 2)));
   }
 };
 
@@ -56,7 +58,7 @@ struct Q41 : GgufBlock<32, 20> {
 struct Q50 : GgufBlock<32, 22> {
   using GgufBlock::GgufBlock;
   HOIST_SIMD static void decode(const std::byte* block, std::size_t /*index*/, auto& out) {
-    out(integers(five_bits_at(block + 2) - 16) * spread(half_at(block)));
+    out(out.integers(five_bits_at(block + 2) - 16) * step_at(block));
   }
 };
 
@@ -64,22 +66,22 @@ struct Q50 : GgufBlock<32, 22> {
 struct Q51 : GgufBlock<32, 24> {
   using GgufBlock::GgufBlock;
   HOIST_SIMD static void decode(const std::byte* block, std::size_t /*index*/, auto& out) {
-    out(integers(five_bits_at(block + 4)) * spread(half_at(block)) + spread(half_at(block + 2)));
+    out(multiply_add(out.integers(five_bits_at(block + 4)), step_at(block), half_at(block + 2)));
   }
 };
 
 // The K types have eight runs of 32 elements. Each run or half of one has a small integer scale,
-// and in some types an offset to subtract, which are multiples of an f16 of the block.
+// and in some types an offset to subtract, which are multiples of an f16 of the block. `factors`
+// works those out, and `decode` takes them from memory, where spreading one costs no arithmetic.
 
+/// Scales in the first half, as factors of widened integers, and offsets in the second.
 using Factors = std::array<float, lanes>;
 
-HOIST_SIMD inline Factors multiples(const Bytes& codes, const Floats& units) {
-  const Floats products = integers(codes) * units;
-  Factors factors;
-  std::memcpy(factors.data(), &products, sizeof factors);
-  // Spreading a factor costs no arithmetic if it comes from memory.
-  asm("" : "+m"(factors));
-  return factors;
+HOIST_SIMD inline Floats multiples(const Bytes& codes, const Floats& of_scales,
+                                   const Floats& of_offsets) {
+  constexpr float one = unit<DType::i8>;
+  return widen<DType::i8, DType::f32>(codes) *
+         (halves(of_scales, of_offsets) * spread(one * one, one));
 }
 
 /// Two-bit codes lie four runs to a stretch of 32 bytes.
@@ -90,13 +92,15 @@ HOIST_SIMD inline Bytes two_bits_at(const std::byte* from, unsigned run) {
 /// 16 bytes of a scale nibble under an offset nibble, two-bit codes, f16 units of both.
 struct Q2K : GgufBlock<256, 84> {
   using GgufBlock::GgufBlock;
-  HOIST_SIMD static void decode(const std::byte* block, std::size_t /*index*/, auto& out) {
-    const Factors f =
-        multiples(nibbles_at(block), spread(half_at(block + 80), half_at(block + 82)));
-#pragma GCC unroll 4
+  HOIST_SIMD static Floats factors(const std::byte* block) {
+    return multiples(nibbles_at(block), half_at(block + 80), half_at(block + 82));
+  }
+  HOIST_SIMD static void decode(const std::byte* block, const Factors& f, auto& out) {
+    HOIST_UNROLL
     for (unsigned run = 0; run < 8; ++run) {
-      out(integers(two_bits_at(block + 16, run)) * spread(f[2 * run], f[2 * run + 1]) -
-          spread(f[16 + 2 * run], f[17 + 2 * run]));
+      out(multiply_subtract(out.integers(two_bits_at(block + 16, run)),
+                            spread(f[2 * run], f[2 * run + 1]),
+                            spread(f[16 + 2 * run], f[17 + 2 * run])));
     }
   }
 };
@@ -104,16 +108,21 @@ struct Q2K : GgufBlock<256, 84> {
 /// Top bits of codes centred on 4, their two low bits, 16 six-bit scales centred on 32, f16 unit.
 struct Q3K : GgufBlock<256, 110> {
   using GgufBlock::GgufBlock;
-  HOIST_SIMD static void decode(const std::byte* block, std::size_t /*index*/, auto& out) {
-    const auto [first, second, tops] = at<std::array<std::uint32_t, 3>>(block + 96);
-    const Quads lows = {first, second, first >> 4, second >> 4};
-    const Quads highs = {tops << 4, tops << 2, tops, tops >> 2};
-    const auto scales = reinterpret_cast<Bytes>((lows & 0x0f0f'0f0f) | (highs & 0x3030'3030));
-    const Factors f = multiples(scales - 32, spread(half_at(block + 108)));
-#pragma GCC unroll 8
+  HOIST_SIMD static Floats factors(const std::byte* block) {
+    // Eight bytes of nibbles, and four of two top bits each, end the sixteen bytes that are read.
+    const Bytes packed = twice(block + 92);
+    constexpr Bytes low_places = {4, 5, 6, 7, 8, 9, 10, 11, 4, 5, 6, 7, 8, 9, 10, 11};
+    constexpr Bytes top_places = {12, 13, 14, 15, 12, 13, 14, 15, 12, 13, 14, 15, 12, 13, 14, 15};
+    const Bytes lows = field(look_up(packed, low_places), Quads{0, 0, 4, 4}, 4);
+    const Bytes tops = field(look_up(packed, top_places), Quads{0, 2, 4, 6}, 2);
+    const Floats step = half_at(block + 108);
+    return multiples((lows | raised(tops, 4)) - 32, step, step);
+  }
+  HOIST_SIMD static void decode(const std::byte* block, const Factors& f, auto& out) {
+    HOIST_UNROLL
     for (unsigned run = 0; run < 8; ++run) {
       const Bytes codes = two_bits_at(block + 32, run) | raised(field(at(block), run, 1), 2);
-      out(integers(codes - 4) * spread(f[2 * run], f[2 * run + 1]));
+      out(out.integers(codes - 4) * spread(f[2 * run], f[2 * run + 1]));
     }
   }
 };
@@ -122,21 +131,24 @@ struct Q3K : GgufBlock<256, 110> {
 template <bool has_top_bits>
 struct Q4OrQ5K : GgufBlock<256, has_top_bits ? 176 : 144> {
   using Q4OrQ5K::GgufBlock::GgufBlock;
-  HOIST_SIMD static void decode(const std::byte* block, std::size_t /*index*/, auto& out) {
-    // The first four of each kind are whole. The rest have a nibble in the third word, and their
-    // top bits above the first four.
-    const auto [scales, offsets, rest] = at<std::array<std::uint32_t, 3>>(block + 4);
+  HOIST_SIMD static Floats factors(const std::byte* block) {
+    // The first four of each kind are whole. The rest have a nibble in the last four bytes, and
+    // their top bits above the first four.
+    const auto packed = reinterpret_cast<Quads>(twice(block));
+    const Quads own = __builtin_shufflevector(packed, packed, 1, 1, 1, 1, 6, 6, 6, 6);
+    const Quads last = __builtin_shufflevector(packed, packed, 3, 3, 3, 3, 7, 7, 7, 7);
     constexpr std::uint32_t six = 0x3f3f'3f3f, low = 0x0f0f'0f0f, top = 0x3030'3030;
-    const Quads both = {scales & six,  (rest & low) | (scales >> 2 & top),       0, 0,
-                        offsets & six, (rest >> 4 & low) | (offsets >> 2 & top), 0, 0};
-    const Factors f =
-        multiples(reinterpret_cast<Bytes>(both), spread(half_at(block), half_at(block + 2)));
+    const Quads both = (own >> Quads{0, 2, 0, 0, 0, 2} & Quads{six, top, 0, 0, six, top}) |
+                       (last >> Quads{0, 0, 0, 0, 0, 4} & Quads{0, low, 0, 0, 0, low});
+    return multiples(reinterpret_cast<Bytes>(both), half_at(block), half_at(block + 2));
+  }
+  HOIST_SIMD static void decode(const std::byte* block, const Factors& f, auto& out) {
     const std::byte* nibbles = block + (has_top_bits ? 48 : 16);
-#pragma GCC unroll 8
+    HOIST_UNROLL
     for (unsigned run = 0; run < 8; ++run) {
       Bytes codes = field(at(nibbles + run / 2 * lanes), run % 2 * 4, 4);
       if constexpr (has_top_bits) codes |= raised(field(at(block + 16), run, 1), 4);
-      out(integers(codes) * spread(f[run]) - spread(f[16 + run]));
+      out(multiply_subtract(out.integers(codes), spread(f[run]), spread(f[16 + run])));
     }
   }
 };
@@ -144,15 +156,16 @@ struct Q4OrQ5K : GgufBlock<256, has_top_bits ? 176 : 144> {
 /// Nibbles of codes centred on 32, their two top bits, 16 signed scales, f16 unit.
 struct Q6K : GgufBlock<256, 210> {
   using GgufBlock::GgufBlock;
-  HOIST_SIMD static void decode(const std::byte* block, std::size_t /*index*/, auto& out) {
-    const auto [a, b, c, d] = at<std::array<std::uint32_t, 4>>(block + 192);
-    const Factors f =
-        multiples(reinterpret_cast<Bytes>(Quads{a, b, c, d}), spread(half_at(block + 208)));
-#pragma GCC unroll 8
+  HOIST_SIMD static Floats factors(const std::byte* block) {
+    const Floats step = half_at(block + 208);
+    return multiples(twice(block + 192), step, step);
+  }
+  HOIST_SIMD static void decode(const std::byte* block, const Factors& f, auto& out) {
+    HOIST_UNROLL
     for (unsigned run = 0; run < 8; ++run) {
       const Bytes low = field(at(block + (run / 4 * 2 + run % 2) * lanes), run % 4 / 2 * 4, 4);
       const Bytes codes = low | raised(two_bits_at(block + 128, run), 4);
-      out(integers(codes - 32) * spread(f[2 * run], f[2 * run + 1]));
+      out(out.integers(codes - 32) * spread(f[2 * run], f[2 * run + 1]));
     }
   }
 };

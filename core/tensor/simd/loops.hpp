@@ -17,81 +17,96 @@ namespace {
 /// end of every page. The address may lie past the range, so it is formed as an integer.
 template <std::size_t bytes>
 HOIST_SIMD inline void prefetch_ahead(const std::byte* from) {
-  const std::uintptr_t ahead = reinterpret_cast<std::uintptr_t>(from) + 2048;
-#pragma GCC unroll 4
+  const std::uintptr_t ahead = reinterpret_cast<std::uintptr_t>(from) + 512;
+  HOIST_UNROLL
   for (std::size_t i = 0; i < bytes; i += cache_line) {
     __builtin_prefetch(reinterpret_cast<const void*>(ahead + i));
   }
 }
 
 /// Rounds values and writes them one after another.
-template <DType dtype, Nans nans>
+template <DType dtype, Origin origin>
 struct Output {
   std::byte* to;
   bool bypass_cache;
 
+  template <DType from>
+  HOIST_SIMD static Floats widened(const Bytes& codes) {
+    return widen<from, dtype>(codes);
+  }
+  HOIST_SIMD static Floats integers(const Bytes& codes) { return widened<DType::i8>(codes); }
+
   HOIST_SIMD void operator()(const Floats& values) {
+    store<dtype, origin>(to, values, bypass_cache);
     if (!bypass_cache) prefetch_ahead<lanes * width_of<dtype>>(to);
-    store<dtype, nans>(to, values, bypass_cache);
     to += lanes * width_of<dtype>;
   }
 };
 
-/// The plain types as a format in the manner of blocks.hpp.
-template <DType dtype>
-struct Plain {
-  static constexpr std::size_t elements = lanes, bytes = lanes * width_of<dtype>;
-  float scale;
+/// Which block of `count` to convert at some turn. A core reads memory faster in four places than
+/// in one, so the quarters take turns, two blocks at a time to fill whole lines of the output.
+inline std::size_t interleaved(std::size_t turn, std::size_t count) {
+  const std::size_t quarter = count / 8 * 2;
+  return turn < 4 * quarter ? turn / 2 % 4 * quarter + turn / 8 * 2 + turn % 2 : turn;
+}
 
-  HOIST_SIMD void decode(const std::byte* block, std::size_t /*index*/, auto& out) const {
-    Floats values;
-    if constexpr (width_of<dtype> == 1) {
-      values = widen<dtype>(at(block));
-    } else {
-      values = load<dtype>(block);
+/// `first` is the number within its row of the block at `from`.
+template <DType dtype, Origin origin, class Format>
+[[gnu::noinline, HOIST_FLATTEN]] HOIST_SIMD void convert_blocks(const Format format,
+                                                                const std::byte* from,
+                                                                std::byte* to, std::size_t first,
+                                                                std::size_t count,
+                                                                bool bypass_cache) {
+  constexpr std::size_t bytes = Format::bytes;
+  if constexpr (requires { Format::factors(from); }) {
+    // Factors take long to arrive, so they are worked out a block early.
+    std::array<Factors, 2> factors;
+    Output<dtype, origin> out{to, bypass_cache};
+    for (std::size_t i = 0; i <= count; ++i) {
+      prefetch_ahead<bytes>(from + i * bytes);
+      if (i < count) {
+        store<DType::f32, origin>(reinterpret_cast<std::byte*>(&factors[i % 2]),
+                                  Format::factors(from + i * bytes), false);
+      }
+      if (i > 0) Format::decode(from + (i - 1) * bytes, factors[(i - 1) % 2], out);
     }
-    out(scale != 1.0F ? values * spread(scale) : values);
-  }
-};
-
-template <DType dtype, Nans nans, class Format>
-[[gnu::flatten, gnu::noinline]] HOIST_SIMD void convert_blocks(const Format format,
-                                                               const std::byte* from,
-                                                               std::size_t begin, std::size_t end,
-                                                               Output<dtype, nans> out) {
-  for (std::size_t index = begin; index < end; ++index, from += Format::bytes) {
-    prefetch_ahead<Format::bytes>(from);
-    format.decode(from, index, out);
+  } else {
+    for (std::size_t turn = 0; turn < count; ++turn) {
+      const std::size_t i = bytes > cache_line ? interleaved(turn, count) : turn;
+      Output<dtype, origin> out{to + i * Format::elements * width_of<dtype>, bypass_cache};
+      prefetch_ahead<bytes>(from + i * bytes);
+      format.decode(from + i * bytes, first + i, out);
+    }
   }
 }
 
 /// A short last block goes through padded copies.
-template <DType dtype, Nans nans, class Format>
+template <DType dtype, Origin origin, class Format>
 void convert_row(const Format& format, const std::byte* from, std::byte* to, std::size_t count,
                  bool bypass_cache) {
   const std::size_t whole = count / Format::elements;
-  convert_blocks<dtype, nans>(format, from, 0, whole, {to, bypass_cache});
+  convert_blocks<dtype, origin>(format, from, to, 0, whole, bypass_cache);
   if (const std::size_t rest = count % Format::elements; rest > 0) {
     std::array<std::byte, Format::bytes> block{};
     std::array<std::byte, Format::elements * width_of<dtype>> values{};
     std::memcpy(block.data(), from + whole * Format::bytes,
                 (rest * Format::bytes + Format::elements - 1) / Format::elements);
-    convert_blocks<dtype, nans>(format, block.data(), whole, whole + 1, {values.data(), false});
+    convert_blocks<dtype, origin>(format, block.data(), values.data(), whole, 1, false);
     std::memcpy(to + whole * values.size(), values.data(), rest * width_of<dtype>);
   }
 }
 
 template <DType from, DType to>
 void run_cast(CastJob job) {
-  constexpr Nans nans = width_of<from> == 1 ? Nans::short_and_quiet : Nans::any;
+  constexpr Origin origin = width_of<from> == 1 ? Origin::widened : Origin::loaded;
   const Plain<from> format{job.scale};
   // All but the first few start on a cache line of the output, unless no element does.
   const std::size_t to_line = -reinterpret_cast<std::uintptr_t>(job.to) % cache_line;
   const bool bypass_cache = job.bypass_cache && to_line % width_of<to> == 0;
   const std::size_t few = bypass_cache ? std::min(to_line / width_of<to>, job.count) : 0;
-  if (few > 0) convert_row<to, nans>(format, job.from, job.to, few, false);
-  convert_row<to, nans>(format, job.from + few * width_of<from>, job.to + few * width_of<to>,
-                        job.count - few, bypass_cache);
+  if (few > 0) convert_row<to, origin>(format, job.from, job.to, few, false);
+  convert_row<to, origin>(format, job.from + few * width_of<from>, job.to + few * width_of<to>,
+                          job.count - few, bypass_cache);
 }
 
 template <class Format, DType to>
@@ -99,9 +114,9 @@ void run_decode(const DecodeJob& job) {
   for (std::size_t row = 0; row < job.rows; ++row) {
     std::byte* target = job.to + row * job.columns * width_of<to>;
     const bool starts_line = reinterpret_cast<std::uintptr_t>(target) % cache_line == 0;
-    convert_row<to, Nans::short_and_quiet>(Format(job, job.first_row + row),
-                                           job.from + row * job.row_bytes, target, job.columns,
-                                           job.bypass_cache && starts_line);
+    convert_row<to, Origin::widened>(Format(job, job.first_row + row),
+                                     job.from + row * job.row_bytes, target, job.columns,
+                                     job.bypass_cache && starts_line);
   }
 }
 

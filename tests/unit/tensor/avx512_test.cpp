@@ -14,6 +14,8 @@
 #include <simde/x86/avx512/cmpeq.h>
 #include <simde/x86/avx512/cmpgt.h>
 #include <simde/x86/avx512/extract.h>
+#include <simde/x86/avx512/fmadd.h>
+#include <simde/x86/avx512/fmsub.h>
 #include <simde/x86/avx512/loadu.h>
 #include <simde/x86/avx512/max.h>
 #include <simde/x86/avx512/min.h>
@@ -28,7 +30,10 @@
 
 #include <array>
 #include <bit>
+#include <cstring>
+#include <random>
 #include <span>
+#include <vector>
 
 #include "hoist/cast.hpp"
 #include "unit/tensor/reference.hpp"
@@ -60,8 +65,6 @@ simde__mmask32 equal_words(const simde__m512i& a, const simde__m512i& b) {
 #define __mmask32 simde__mmask32
 #define __m256i_u simde__m256i
 #undef _mm512_cvtepi8_epi16
-#undef _mm_cvtph_ps
-#define _mm_cvtph_ps convert_lanes<_Float16, float, simde__m128>
 #define _mm512_cmpeq_epi16_mask equal_words
 #define _mm512_cvtepi8_epi16 convert_lanes<std::int8_t, std::int16_t, simde__m512i>
 #define _mm512_cvtepi8_epi32 convert_lanes<std::int8_t, std::int32_t, simde__m512i>
@@ -103,6 +106,46 @@ TEST(CastOnEmulatedAvx512, GivesThePortableBits) {
       }
     }
   }
+}
+
+TEST(DecodingOnEmulatedAvx512, GivesThePortableBits) {
+  // Random bytes have NaNs and infinities among their scales too.
+  std::vector<std::byte> noise(1 << 15);
+  std::minstd_rand random(7);
+  for (std::byte& byte : noise) byte = static_cast<std::byte>(random() >> 8);
+
+  for (const DType to : {DType::f32, DType::f16, DType::bf16}) {
+    const auto expect_same = [&](const auto& run) {
+      std::vector<std::byte> expected(1 << 16);
+      std::vector<std::byte> actual(expected.size());
+      run(portable_kernels(), expected.data());
+      run(Kernels{cast_kernel, decode_kernel, dot}, actual.data());
+      EXPECT_EQ(std::memcmp(actual.data(), expected.data(), expected.size()), 0) << name_of(to);
+    };
+    expect_same([&](const Kernels& kernels, std::byte* out) {
+      kernels.cast(DType::i8, to)({noise.data(), out, 1001, 0.37F});
+    });
+    for (int coding = 0; coding <= static_cast<int>(Coding::q6_k); ++coding) {
+      SCOPED_TRACE(coding);
+      expect_same([&](const Kernels& kernels, std::byte* out) {
+        kernels.decode(static_cast<Coding>(coding), to)({.from = noise.data(),
+                                                         .to = out,
+                                                         .columns = 4096,
+                                                         .rows = 4,
+                                                         .row_bytes = 5000,
+                                                         .scales = noise.data(),
+                                                         .scale_columns = 256,
+                                                         .scale = 0.37F});
+      });
+    }
+  }
+}
+
+TEST(DotOnEmulatedAvx512, GivesThePortableBits) {
+  std::vector<float> values(200);
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] = 1 / static_cast<float>(i + 3);
+  EXPECT_EQ(dot(values.data(), &values[99], 101),
+            portable_kernels().dot(values.data(), &values[99], 101));
 }
 
 }  // namespace hoist::tensor
