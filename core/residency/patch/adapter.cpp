@@ -37,7 +37,7 @@ class AdapterReader {
       }
     }
     for (const TensorInfo* tensor : bare_) add_bare(*tensor, has_endings);
-    std::ranges::stable_sort(entries_, natural_less, &AdapterEntry::key);
+    std::ranges::sort(entries_, natural_less, &AdapterEntry::key);
     return std::move(entries_);
   }
 

@@ -95,7 +95,7 @@ class Spreader::Draft {
         if (got - bytes < longest) break;
       }
       (got >= bytes ? enough : too_low) = rate;
-      const double wanted = static_cast<double>(bytes + longest / 2);
+      const double wanted = static_cast<double>(bytes) + static_cast<double>(longest) / 2;
       rate *= std::clamp(wanted / static_cast<double>(got + 1), 0.25, 4.0);
       if (rate <= too_low || rate >= enough) rate = std::min((too_low + enough) / 2, 2 * too_low);
     }
@@ -225,7 +225,7 @@ void Spreader::rank_groups() {
   }
   all_.resize(pass_.groups.size());
   std::iota(all_.begin(), all_.end(), std::size_t{0});
-  std::ranges::stable_sort(all_, {}, [&](std::size_t group) { return worth_[group]; });
+  std::ranges::sort(all_, {}, [&](std::size_t group) { return std::pair(worth_[group], group); });
   for (const std::size_t group : all_) {
     (is_sure[group] ? sure_ : worth_[group] > 0 ? unsure_ : unused_).push_back(group);
   }

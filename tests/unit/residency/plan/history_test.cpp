@@ -158,8 +158,8 @@ TEST(History, StillPrefetchesBlocksThatAreSometimesSkippedTogether) {
 
 TEST(History, LearnsWhichExpertsAreLikelyAndNoticesAShift) {
   constexpr std::size_t groups = Mixture::layers * Mixture::width;
-  std::vector<Pass::Step> all;
-  for (std::size_t group = 0; group < groups; ++group) all.push_back({group});
+  std::vector<Pass::Step> all(groups);
+  for (std::size_t group = 0; group < groups; ++group) all[group].group = group;
   History history(groups, all);
   Mixture mixture;
   mixture.run(history, 12);
