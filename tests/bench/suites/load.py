@@ -2,12 +2,14 @@
 
 import ctypes
 import json
+import multiprocessing
 import os
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,8 +19,6 @@ from safetensors.numpy import save_file
 from safetensors.torch import load_file
 
 ROUNDS = 7
-# PyTorch's threads spin for a while after their work, which would slow whoever runs next.
-SETTLE_SECONDS = 0.03
 
 Contender = Callable[[], AbstractContextManager[object]]
 
@@ -41,16 +41,32 @@ class LoadBridge:
         self.library.bridge_close(checkpoint)
 
 
+def in_new_process(work: Callable[[], float | None]) -> float:
+    """Memory is new only there: in a process that lives on, malloc hands out what was freed."""
+    forking = multiprocessing.get_context("fork")
+    result = forking.Value("d")
+    child = forking.Process(target=lambda: setattr(result, "value", work() or 0))
+    child.start()
+    child.join()
+    if child.exitcode != 0:
+        sys.exit(1)
+    return float(result.value)
+
+
+def milliseconds_of(contender: Contender) -> float:
+    """What it returns is released after the clock has stopped."""
+    start = time.perf_counter()
+    with contender():
+        return (time.perf_counter() - start) * 1e3
+
+
 def best_milliseconds(*contenders: Contender) -> list[float]:
-    """They take turns. What they return is released after the clock has stopped."""
-    best = [float("inf")] * len(contenders)
-    for _ in range(ROUNDS):
-        for index, contender in enumerate(contenders):
-            time.sleep(SETTLE_SECONDS)
-            start = time.perf_counter()
-            with contender():
-                best[index] = min(best[index], (time.perf_counter() - start) * 1e3)
-    return best
+    """They take turns, so that a busy moment of the machine falls on all of them."""
+    rounds = [
+        [in_new_process(partial(milliseconds_of, contender)) for contender in contenders]
+        for _ in range(ROUNDS)
+    ]
+    return [min(times) for times in zip(*rounds, strict=True)]
 
 
 def report(case: str, times: list[float], peer_name: str, note: str) -> None:
@@ -58,7 +74,7 @@ def report(case: str, times: list[float], peer_name: str, note: str) -> None:
     print(json.dumps(row | {"peer_name": peer_name, "note": note}))
 
 
-def compare_load(bridge: LoadBridge, path: Path) -> None:
+def write_large(bridge: LoadBridge, path: Path) -> None:
     noise = np.random.default_rng(0).standard_normal((2048, 2048), dtype=np.float32)
     tensors = {f"h.{layer}.weight": noise + layer for layer in range(64)}
     save_file(tensors, path)
@@ -70,8 +86,10 @@ def compare_load(bridge: LoadBridge, path: Path) -> None:
             address = bridge.library.bridge_address(checkpoint, name.encode())
             if not address or ctypes.string_at(address, tensor.nbytes) != tensor.tobytes():
                 sys.exit(f"load: {name} differs from what was saved")
-    tensors.clear()
 
+
+def compare_load(bridge: LoadBridge, path: Path) -> None:
+    in_new_process(partial(write_large, bridge, path))
     times = best_milliseconds(
         lambda: bridge.open(path, load=True),
         lambda: nullcontext([tensor.clone() for tensor in load_file(path).values()]),
@@ -80,13 +98,17 @@ def compare_load(bridge: LoadBridge, path: Path) -> None:
     report("load a cached 1 GiB file into new memory", times, "safetensors load and clone", note)
 
 
-def compare_open(bridge: LoadBridge, path: Path) -> None:
-    count = 100_000
+def write_many(bridge: LoadBridge, path: Path, count: int) -> None:
     names = (f"model.layers.{i // 1000}.mlp.experts.{i % 1000}.up.weight" for i in range(count))
     save_file(dict.fromkeys(names, np.zeros((2, 2), np.float16)), path)
     with bridge.open(path, load=False) as checkpoint:
         if bridge.library.bridge_count(checkpoint) != count:
             sys.exit("load: Hoist lists another number of tensors")
+
+
+def compare_open(bridge: LoadBridge, path: Path) -> None:
+    count = 100_000
+    in_new_process(partial(write_many, bridge, path, count))
 
     def open_and_list() -> AbstractContextManager[object]:
         file = safe_open(path, "numpy")  # type: ignore[no-untyped-call, unused-ignore]
