@@ -68,7 +68,7 @@ bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 /// Removes the run of digits that `text` begins with, and returns it without leading zeros.
 std::string_view take_number(std::string_view& text) {
-  std::string_view digits = text.substr(0, text.find_first_not_of("0123456789"));
+  std::string_view digits = {text.begin(), std::ranges::find_if_not(text, is_digit)};
   text.remove_prefix(digits.size());
   digits.remove_prefix(std::min(digits.find_first_not_of('0'), digits.size()));
   return digits;
@@ -93,8 +93,11 @@ std::string printable(std::string_view text) {
 }
 
 bool natural_less(std::string_view left, std::string_view right) noexcept {
-  std::string_view a = left;
-  std::string_view b = right;
+  // Names share long beginnings. Only a number that spans their end needs a second look.
+  auto shared = static_cast<std::size_t>(std::ranges::mismatch(left, right).in1 - left.begin());
+  while (shared > 0 && is_digit(left[shared - 1])) --shared;
+  std::string_view a = left.substr(shared);
+  std::string_view b = right.substr(shared);
   while (!a.empty() && !b.empty()) {
     if (is_digit(a.front()) && is_digit(b.front())) {
       const std::string_view x = take_number(a);

@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <initializer_list>
+#include <iterator>
 #include <optional>
 #include <set>
 #include <string_view>
 
 #include "base/environment.hpp"
 #include "base/file.hpp"
+#include "checkpoint/format.hpp"
+#include "checkpoint/limits.hpp"
 #include "checkpoint/message.hpp"
 #include "checkpoint/split.hpp"
 #include "hoist/text.hpp"
@@ -108,6 +111,10 @@ std::string only_candidate(const fs::path& folder, const Names& names) {
     }
   }
   if (candidates.empty()) candidates = ggufs_among(names);
+  if (candidates.empty() && names.size() <= max_shards) {
+    std::ranges::copy_if(names, std::back_inserter(candidates),
+                         [&](const std::string& name) { return holds_tensors(folder / name); });
+  }
   if (candidates.empty()) fail_for_no_candidate(folder, names);
   if (candidates.size() > 1) {
     refuse(folder, "holds several checkpoints ({}); name the one to open", quote_all(candidates));

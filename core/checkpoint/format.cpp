@@ -57,11 +57,25 @@ std::string_view diagnose(std::string_view start) {
   return {};
 }
 
-}  // namespace
-
-Format identify(const File& file) {
+std::string first_bytes_of(const File& file) {
   std::string bytes(std::min<std::uint64_t>(file.size(), 4096), '\0');
   file.read(0, std::as_writable_bytes(std::span(bytes)));
+  return bytes;
+}
+
+}  // namespace
+
+bool holds_tensors(const std::filesystem::path& path) try {
+  const std::string start = first_bytes_of(File(path));
+  if (start.starts_with(gguf_magic)) return true;
+  return start.size() > safetensors_length_bytes && start[safetensors_length_bytes] == '{' &&
+         safetensors_header_length(start) <= max_header_bytes;
+} catch (const Error&) {
+  return false;
+}
+
+Format identify(const File& file) {
+  const std::string bytes = first_bytes_of(file);
   const std::string_view start = bytes;
 
   // As the length of a safetensors header, this would be far past the limit.

@@ -126,7 +126,8 @@ void GgufCursor::spell_array(std::string_view key, std::size_t depth, std::strin
     } else {
       json += spell_scalar(code);
     }
-    if (spelled_ + json.size() > max_header_bytes) {
+    // Each element that is still to come takes a digit and a comma at least.
+    if (spelled_ + json.size() + 2 * (count - i) > max_header_bytes) {
       refuse(file_.path(), "its metadata, as text, passes the limit of {} bytes at key {}",
              max_header_bytes, quote(key));
     }

@@ -4,11 +4,11 @@
 #include <atomic>
 #include <future>
 #include <new>
-#include <thread>
 #include <unordered_set>
 #include <utility>
 
 #include "base/fail.hpp"
+#include "base/machine.hpp"
 #include "base/pages.hpp"
 #include "checkpoint/message.hpp"
 #include "hoist/units.hpp"
@@ -52,6 +52,8 @@ void fill_stripe(const Catalog& catalog, std::span<const Slot> slots, std::byte*
 
 std::shared_ptr<std::byte> allocate_for(const Catalog& catalog, std::uint64_t bytes) {
   try {
+    // Linux would grant it, and kill the process once it is filled.
+    if (bytes > usable_memory()) throw std::bad_alloc();
     return allocate_pages(bytes);
   } catch (const std::bad_alloc&) {
     throw Error(ErrorCode::out_of_memory,
@@ -92,7 +94,7 @@ Inventory read_all(const Catalog& catalog, unsigned threads) {
       fill_stripe(catalog, slots, memory.get(), begin);
     }
   };
-  if (threads == 0) threads = std::thread::hardware_concurrency();
+  if (threads == 0) threads = processor_count();
   std::vector<std::future<void>> others;
   for (unsigned i = 1; i < threads && i * stripe_bytes < bytes; ++i) {
     others.push_back(std::async(std::launch::async | std::launch::deferred, work));

@@ -105,11 +105,15 @@ class MarkingReader {
 
   /// The nearest "scaled_fp8" above a layer, or null.
   [[nodiscard]] const TensorInfo* old_marker_over(std::string_view layer) const {
-    for (;; layer = LayerName::of(layer).layer) {
-      const auto found = old_markers_.find(layer);
-      if (found != old_markers_.end()) return found->second;
-      if (layer.empty()) return nullptr;
+    const TensorInfo* nearest = nullptr;
+    std::size_t end = 0;
+    for (std::size_t depth = 0; depth < max_nesting; ++depth) {
+      const auto found = old_markers_.find(layer.substr(0, end));
+      if (found != old_markers_.end()) nearest = found->second;
+      if (end == layer.npos) break;
+      end = layer.find('.', end + 1);
     }
+    return nearest;
   }
 
   [[nodiscard]] bool is_one(const TensorInfo& scale) const {

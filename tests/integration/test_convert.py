@@ -286,6 +286,14 @@ def test_values_that_do_not_fit_the_dtype_earn_a_warning(hoist, model, out):
     assert result.stderr.endswith('clipped or became infinite in "large"\n')
 
 
+def test_scales_of_another_convention_stay_and_earn_a_warning(hoist, model, out):
+    tensors = {"l.weight": noise(4, 4).to(torch.float8_e4m3fn), "l.weight_scale_inv": noise(2, 2)}
+    save_file(tensors, model)
+    result = hoist("convert", model, out, "--to", "f32")
+    assert result.stderr.endswith('no convention that Hoist knows: "l.weight"\n')
+    assert contents(load_file(out)) == contents({k: v.float() for k, v in tensors.items()})
+
+
 def test_bad_usage_changes_nothing(hoist, model, out, tmp_path):
     save_file({"l.weight": noise(2, 2)}, model)
     before = model.read_bytes()

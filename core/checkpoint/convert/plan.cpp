@@ -106,6 +106,11 @@ class ConversionPlanner {
       if (is_narrow_float) unconvertible_.push_back(weight.tensor->name);
       return preserve(weight);
     }
+    const LayerName name = LayerName::of(weight.tensor->name);
+    const bool is_bare_fp8 = !weight.layout && bits_of(weight.tensor->dtype) == 8;
+    if (is_bare_fp8 && name.suffix == "weight" && !can_be_marked(name)) {
+      unscaled_.push_back(weight.tensor->name);
+    }
     if (!target_.layout) return cast_to(target_.dtype, weight);
     if (!quantize(weight)) cast_to(weight.plain_dtype(), weight);
   }
@@ -176,6 +181,7 @@ class ConversionPlanner {
       if (!names.empty()) warnings.push_back(text + ": " + quote_all(names));
     };
     warn_of(unconvertible_, "copied as they are, since Hoist does not cast 4- and 6-bit floats");
+    warn_of(unscaled_, "not decoded, since their scales follow no convention that Hoist knows");
     warn_of(crowded_, "not quantized, since other tensors of their layers are named like scales");
     std::vector<std::string> garbled;
     for (const auto& [key, value] : plan_.metadata) {
@@ -197,7 +203,8 @@ class ConversionPlanner {
   MarkerTable table_;
   /// Layers with a tensor that a marker would turn into a companion.
   std::set<std::string_view> crowded_layers_;
-  std::vector<std::string> unconvertible_, misshapen_, crowded_;  ///< weights, for warnings
+  std::vector<std::string> unconvertible_, unscaled_, misshapen_,
+      crowded_;  ///< weights, for warnings
 };
 
 }  // namespace

@@ -18,7 +18,7 @@ from safetensors import safe_open
 from safetensors.numpy import save_file
 from safetensors.torch import load_file
 
-ROUNDS = 7
+ROUNDS = 5
 
 Contender = Callable[[], AbstractContextManager[object]]
 

@@ -54,6 +54,17 @@ inline std::string listing(const Checkpoint& checkpoint) {
 
 class CheckpointFolder : public testing::Test {
  protected:
+  [[nodiscard]] Checkpoint open(const std::string& bytes) const {
+    std::filesystem::remove(model);  // ext4 waits for the disk when a file is overwritten
+    write_file(model, bytes);
+    return Checkpoint::open(model);
+  }
+
+  [[nodiscard]] testing::AssertionResult refuses(const std::string& bytes,
+                                                 std::string_view cause) const {
+    return throws([&] { return open(bytes); }, ErrorCode::bad_file, {model.string() + ": ", cause});
+  }
+
   const TempDir temp_dir;
   const std::filesystem::path& folder = temp_dir.path();
   const std::filesystem::path model = folder / "model.safetensors";

@@ -26,16 +26,6 @@ class Gguf : public CheckpointFolder {
     return bytes.replace(at, patch.size(), patch);
   }
 
-  Checkpoint open(const std::string& bytes) {
-    write_file(model, bytes);
-    return Checkpoint::open(model);
-  }
-
-  testing::AssertionResult refuses(const std::string& bytes, std::string_view cause) {
-    write_file(model, bytes);
-    return open_fails(model, ErrorCode::bad_file, {model.string() + ": ", cause});
-  }
-
   [[nodiscard]] std::filesystem::path part(unsigned index) const {
     return folder / ("m-0000" + std::to_string(index + 1) + "-of-00003.gguf");
   }

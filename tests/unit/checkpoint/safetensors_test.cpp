@@ -27,16 +27,6 @@ class Safetensors : public CheckpointFolder {
            R"(],"data_offsets":[)" + std::to_string(begin) + ',' + std::to_string(end) + "]}";
   }
 
-  Checkpoint open(const std::string& bytes) {
-    write_file(model, bytes);
-    return Checkpoint::open(model);
-  }
-
-  testing::AssertionResult refuses(const std::string& bytes, std::string_view cause) {
-    write_file(model, bytes);
-    return open_fails(model, ErrorCode::bad_file, {model.string() + ": ", cause});
-  }
-
   testing::AssertionResult refuses_header(const std::string& header, std::string_view cause) {
     return refuses(framed(header, "12345678"), cause);
   }
@@ -152,6 +142,14 @@ TEST_F(Safetensors, ReadsDataBeyondFourGibibytes) {
   EXPECT_EQ(listing(Checkpoint::open(model)), "w=far;");
 }
 
+TEST_F(Safetensors, AModelLargerThanMemoryOpensButDoesNotLoad) {
+  const std::string start = framed(only("\"U8\"", "[8000000000000]", "[0,8000000000000]"));
+  write_file(model, start);
+  std::filesystem::resize_file(model, start.size() + 8'000'000'000'000);  // a hole
+  const auto checkpoint = Checkpoint::open(model);
+  EXPECT_TRUE(throws([&] { return checkpoint.load(); }, ErrorCode::out_of_memory, {"no room"}));
+}
+
 TEST_F(Safetensors, AFileThatShrinksAfterOpeningFailsTheRead) {
   write_safetensors(model, {text_tensor("w", "0123")});
   const auto checkpoint = Checkpoint::open(model);
@@ -181,8 +179,6 @@ TEST_F(Safetensors, AFileCutAnywhereIsSaidToBeCutShort) {
 TEST_F(Safetensors, AnotherKindOfFileIsCalledWhatItIs) {
   EXPECT_TRUE(refuses("", "is empty"));
   EXPECT_TRUE(refuses("\xef\xbb\xbf\r\n<!DOCTYPE html><title>Log in</title>", "is a web page"));
-  EXPECT_TRUE(refuses("version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 9\n",
-                      "is a Git LFS pointer, not the file it stands for; run \"git lfs pull\""));
   EXPECT_TRUE(refuses("PK\x03\x04\0\0\x08\x08\0\0archive/data.pkl"s, "never runs a pickle"));
   EXPECT_TRUE(refuses("\x80\x02\x8a\x0al\xfc\x9c\x46\xf9", "is a Python pickle"));
   EXPECT_TRUE(refuses("tjgg\x03\0\0\0\0}\0\0\0\x10\0\0"s, "a GGML format that came before GGUF"));
@@ -190,6 +186,13 @@ TEST_F(Safetensors, AnotherKindOfFileIsCalledWhatItIs) {
   EXPECT_TRUE(refuses(R"({"error":"Invalid username"})", "is JSON without a \"weight_map\""));
   EXPECT_TRUE(refuses("```json\n{}", "is not a safetensors file, a GGUF file or a shard index"));
   EXPECT_TRUE(refuses("Entry not found", "it begins \"Entry not found\""));
+}
+
+TEST_F(Safetensors, AGitLfsPointerIsCalledOneWithWhatToDo) {
+  const std::string pointer = "version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 9\n";
+  EXPECT_TRUE(
+      refuses(pointer, "is a Git LFS pointer, not the file it stands for; run \"git lfs pull\""));
+  EXPECT_TRUE(open_fails(folder, ErrorCode::bad_file, {model.string(), "Git LFS pointer"}));
 }
 
 TEST_F(Safetensors, WhatIsNoRegularFileIsRefusedWithoutWaiting) {

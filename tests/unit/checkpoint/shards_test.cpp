@@ -103,6 +103,10 @@ TEST_F(Shards, AMalformedIndexIsRefused) {
   EXPECT_TRUE(refuses(R"({"h.2":"two\u0000x"})", "not the name of a file"));
   EXPECT_TRUE(refuses(R"({"h.2":"two","h.2":"one"})", "tensor \"h.2\" is listed twice"));
   EXPECT_TRUE(refuses("{\n\"h.2\"}", "the shard index is not valid JSON: parse error at line 2"));
+  std::string many;
+  for (int i = 0; i < 10'001; ++i)
+    many += json_string(std::to_string(i)) + ":\"" + std::to_string(i) + "\",";
+  EXPECT_TRUE(refuses('{' + many + R"("x":"x"})", "more than the limit of 10000 shards"));
   fs::resize_file(index, 100'000'001);
   EXPECT_TRUE(open_fails(index, ErrorCode::bad_file, {"over the limit of 100000000"}));
 }
@@ -160,6 +164,12 @@ TEST_F(ModelFolder, DiffusersOwnNameComesBeforeItsVariants) {
   add("diffusion_pytorch_model.fp16.safetensors");
   add("diffusion_pytorch_model.safetensors");
   EXPECT_EQ(Checkpoint::open(folder).path().filename(), "diffusion_pytorch_model.safetensors");
+}
+
+TEST_F(ModelFolder, WithoutATellingNameContentDecides) {
+  add("weights.bin");
+  write_file(folder / "config.json", R"({"vocab":{}})");
+  EXPECT_EQ(listing(Checkpoint::open(folder)), "w=weights.bin;");
 }
 
 TEST_F(ModelFolder, APipelineListsItsComponents) {
