@@ -132,6 +132,24 @@ TEST_F(NamedKernels, AnImageIsBuiltOnceForEachDeviceHoweverManyWantIt) {
   EXPECT_EQ(kernels.stats().modules, 2);
 }
 
+TEST_F(NamedKernels, AnOperationFollowsEarlierUsersOfItsBuffersOnAnyDevice) {
+  for (const char* id : {"opencl", "cpu", "sim"}) {
+    const Device device = runtime->device(id);
+    const Buffer buffer = zeros(device);
+    testing_support::Gate gate;
+    runtime->submit(gate.waiter(), {.reads = {buffer}});
+    runtime->submit(device, increase(zeros(device), 1)).wait();  // another buffer is free
+    runtime->submit(device, KernelCall{"increase", {0}, {buffer, count, 0U}}, {.reads = {buffer}})
+        .wait();
+    const Operation first = runtime->submit(device, increase(buffer, 2));
+    const Operation last = runtime->submit(device, increase(buffer, 5));
+    gate.await_arrival();
+    EXPECT_EQ(first.state(), OperationState::waiting) << id;
+    gate.open();
+    EXPECT_THAT(contents(buffer, {.after = {last}}), Each(7)) << id;
+  }
+}
+
 TEST_F(NamedKernels, MistakesAreNamedAndSpoilNothing) {
   const KernelLibrary kernels = runtime->kernels();
   const Device device = runtime->device("opencl");
