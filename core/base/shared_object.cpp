@@ -39,7 +39,7 @@ void* load_symbol(const std::filesystem::path& file, const char* symbol) {
     return library.has(symbol) ? &library.get<char>(symbol) : nullptr;
   } catch (const std::system_error& error) {
     // Only this text has the loader's message; the error code is always the same.
-    constexpr std::string_view opening = "(dlerror: ";
+    constexpr std::string_view opening = "(dlerror system message: ";
     std::string_view text = error.what();
     if (const std::size_t start = text.find(opening); start != std::string_view::npos) {
       text = text.substr(0, text.rfind(')')).substr(start + opening.size());

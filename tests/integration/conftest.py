@@ -1,5 +1,6 @@
 """Keeps the machine's own settings away from the tests, and runs the `hoist` command for them."""
 
+import fcntl
 import json
 import os
 import subprocess
@@ -14,6 +15,26 @@ ROOT = Path(__file__).resolve().parents[2]
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "release_only: left out of runs under sanitizers")
+    config.addinivalue_line("markers", "alone: no other test runs meanwhile")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Keeps each file on one worker. Files that must not overlap name a group themselves."""
+    for item in items:
+        if not item.get_closest_marker("xdist_group"):
+            item.add_marker(pytest.mark.xdist_group(item.path.stem))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """Tests share a lock that one marked `alone` takes whole. The turnstile keeps it its turn."""
+    with Path(__file__).open() as machine:
+        with (ROOT / "pyproject.toml").open() as turnstile:
+            fcntl.flock(turnstile, fcntl.LOCK_EX)
+            is_alone = item.get_closest_marker("alone")
+            fcntl.flock(machine, fcntl.LOCK_EX if is_alone else fcntl.LOCK_SH)
+        return (yield)
 
 
 @pytest.fixture(scope="session", autouse=True)

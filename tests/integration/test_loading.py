@@ -91,6 +91,7 @@ def test_each_bad_file_is_rejected_with_its_reason_and_good_backends_work(folder
     for name, reason in reasons.items():
         assert by_path[str(folder.file(name))]["status"] == "rejected"
         assert reason in by_path[str(folder.file(name))]["reason"]
+        assert "boost::dll" not in by_path[str(folder.file(name))]["reason"]
     assert [device["id"] for device in report["devices"]] == ["good:0", "cpu:0", "sim:0"]
     assert str(folder.file("needs_library")) in folder.run("devices").stdout
 

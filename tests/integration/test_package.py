@@ -12,7 +12,7 @@ import pytest
 
 from conftest import ROOT, Command
 
-pytestmark = pytest.mark.release_only
+pytestmark = [pytest.mark.release_only, pytest.mark.xdist_group("build_folder")]
 
 STRICT_C = "-std=c99 -Wall -Wextra -Wpedantic -Wconversion -Werror"
 

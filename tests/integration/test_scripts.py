@@ -15,8 +15,8 @@ import pytest
 
 from gpt2_download import FETCH, UNREACHABLE, download_gpt2
 
-# The scripts work on build/, whichever build is under test.
-pytestmark = pytest.mark.release_only
+# The scripts work on build/, whichever build is under test, and configure it again.
+pytestmark = [pytest.mark.release_only, pytest.mark.xdist_group("build_folder")]
 
 TOOLS = Path(__file__).resolve().parents[2] / "tools"
 
