@@ -28,7 +28,7 @@ target_compile_definitions(hoist_objects PRIVATE BOOST_DLL_USE_STD_FS)
 target_link_libraries(hoist_objects
   PUBLIC hoist_tensor hoist_shared_parts hoist::plugin fmt::fmt Boost::headers Threads::Threads
   PRIVATE spdlog::spdlog nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus ${CMAKE_DL_LIBS}
-          PkgConfig::libmd)
+          PkgConfig::hwloc PkgConfig::libmd)
 
 add_library(hoist SHARED)
 add_library(hoist::hoist ALIAS hoist)

@@ -8,6 +8,8 @@
 namespace hoist::backend {
 
 struct Stream::Call {
+  static inline thread_local bool is_under_way = false;
+
   Stream& stream;
   std::function<void()> function;
 
@@ -15,6 +17,7 @@ struct Stream::Call {
     std::unique_ptr<Call> call(static_cast<Call*>(argument));
     Stream& stream = call->stream;
     const ThreadRole role(&stream);
+    const bool was_under_way = std::exchange(is_under_way, true);
     std::exception_ptr error;
     try {
       if (run != 0) call->function();
@@ -22,9 +25,12 @@ struct Stream::Call {
       error = std::current_exception();
     }
     call.reset();
+    is_under_way = was_under_way;
     stream.end_call(std::move(error));
   }
 };
+
+bool Stream::is_calling() noexcept { return Call::is_under_way; }
 
 Stream::Stream(std::shared_ptr<const Device> device, Purpose purpose) : device_(std::move(device)) {
   device_->call("create a stream", device_->table().stream_create,
@@ -105,10 +111,31 @@ void Stream::release_until(std::uint64_t tick) {
   }
 }
 
+void Stream::await_retained() noexcept try {
+  std::unique_lock lock(mutex_);
+  const std::uint64_t tick = retained_.empty() ? 0 : retained_.back().tick;
+  lock.unlock();
+  wait(tick);
+} catch (const std::exception&) {
+  drain();
+}
+
 std::uint64_t Stream::mark() {
-  std::uint64_t tick = 0;
-  device_->call("mark a stream", device_->table().stream_mark, handle_, &tick);
-  return tick;
+  Mark made{++marks_begun_, 0};
+  device_->call("mark a stream", device_->table().stream_mark, handle_, &made.tick);
+  const std::lock_guard lock(mutex_);
+  if (made.number > latest_mark_.number) latest_mark_ = made;
+  return made.tick;
+}
+
+Stream::Mark Stream::mark_after(std::uint64_t number) {
+  std::unique_lock lock(mutex_);
+  if (latest_mark_.number <= number) {
+    lock.unlock();
+    mark();
+    lock.lock();
+  }
+  return latest_mark_;
 }
 
 std::uint64_t Stream::progress(std::uint64_t tick, std::chrono::nanoseconds timeout) const {

@@ -34,6 +34,14 @@ class Stream {
     transfer = HOIST_STREAM_TRANSFER
   };
 
+  struct Mark {
+    std::uint64_t number = 0;  ///< in the order begun
+    std::uint64_t tick = 0;
+  };
+
+  /// Whether this thread is inside a function given to `run`, behind which any stream may be held.
+  static bool is_calling() noexcept;
+
   Stream(std::shared_ptr<const Device> device, Purpose purpose);
   /// Wraps the application's own stream, which stays the application's.
   Stream(std::shared_ptr<const Device> device, hoist_native native);
@@ -58,7 +66,14 @@ class Stream {
   /// Keeps objects alive until all that is queued now has finished, and returns that tick.
   std::uint64_t retain(std::vector<std::shared_ptr<const void>> objects);
 
+  /// Waits until all that `retain` holds now has been let go, unless the stream has failed.
+  void await_retained() noexcept;
+
   std::uint64_t mark();
+  /// A clock that costs no call: a mark with a higher number covers all that is queued now.
+  [[nodiscard]] std::uint64_t marks_begun() const noexcept { return marks_begun_; }
+  /// The latest mark if its number is higher than this one, and else a new mark.
+  Mark mark_after(std::uint64_t number);
   /// Only asks, and releases nothing, so it may be called under any lock. Throws if the stream
   /// failed first.
   [[nodiscard]] bool has_reached(std::uint64_t tick, std::chrono::nanoseconds patience = {}) const;
@@ -89,12 +104,14 @@ class Stream {
   hoist_stream* handle_ = nullptr;
   hoist_native native_{};
   std::atomic<bool> closed_{false};
+  std::atomic<std::uint64_t> marks_begun_{0};
 
   std::mutex mutex_;  // guards all below
   std::condition_variable call_ended_;
   std::size_t pending_calls_ = 0;
   std::exception_ptr call_error_;
   std::deque<Retained> retained_;
+  Mark latest_mark_;
 };
 
 }  // namespace hoist::backend

@@ -8,19 +8,18 @@
 #include <string>
 #include <thread>
 
+#include "base/cgroup.hpp"
+
 namespace hoist {
 namespace {
 
-namespace fs = std::filesystem;
-
-/// A container may see only the tail of its group's path, so every level is tried.
-std::uint64_t lowest_limit(const fs::path& mount, fs::path group, const char* file) {
-  std::uint64_t lowest = UINT64_MAX;
-  for (group = group.relative_path();; group = group.parent_path()) {
-    std::uint64_t limit = 0;
-    if (std::ifstream(mount / group / file) >> limit) lowest = std::min(lowest, limit);
-    if (group.empty()) return lowest;
+std::uint64_t physical_memory(const std::filesystem::path& root) {
+  std::string name;
+  std::uint64_t kibibytes = 0;
+  if (std::ifstream(root / "proc/meminfo") >> name >> kibibytes && name == "MemTotal:") {
+    return kibibytes * 1024;
   }
+  return static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
 }
 
 }  // namespace
@@ -31,22 +30,8 @@ unsigned processor_count() {
   return std::max(std::thread::hardware_concurrency(), 1U);
 }
 
-std::uint64_t usable_memory(const fs::path& root) {
-  auto bytes = static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
-  const fs::path mount = root / "sys/fs/cgroup";
-  std::ifstream groups(root / "proc/self/cgroup");
-  std::string id;
-  std::string controllers;
-  std::string group;
-  while (std::getline(groups, id, ':') && std::getline(groups, controllers, ':') &&
-         std::getline(groups, group)) {
-    if (controllers.empty()) {
-      bytes = std::min(bytes, lowest_limit(mount, group, "memory.max"));
-    } else if (controllers.find("memory") != std::string::npos) {
-      bytes = std::min(bytes, lowest_limit(mount / controllers, group, "memory.limit_in_bytes"));
-    }
-  }
-  return bytes;
+std::uint64_t usable_memory(const std::filesystem::path& root) {
+  return std::min(physical_memory(root), cgroup_memory_limit(root));
 }
 
 }  // namespace hoist

@@ -1,42 +1,75 @@
 #include "memory/budget.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace hoist::memory {
+
+Budget::Budget(std::uint64_t limit, std::shared_ptr<Budget> parent)
+    : parent_(std::move(parent)),
+      epoch_(parent_ ? parent_->epoch_ : std::make_shared<std::atomic<std::uint64_t>>(0)),
+      limit_(limit) {}
 
 Budget::Receipt Budget::take(std::uint64_t bytes, bool may_overdraw) {
   Receipt from_parent;
   {
     const std::lock_guard lock(mutex_);
-    if (bytes > own_.room() && !may_overdraw) return nullptr;
+    if (bytes > own_untaken() && !may_overdraw) return nullptr;
     if (parent_) {
       from_parent = parent_->take(bytes, may_overdraw);
       if (!from_parent) return nullptr;
     }
-    own_.taken += bytes;
-    own_.peak = std::max(own_.peak, own_.taken);
+    taken_ += bytes;
   }
   return {this, [self = shared_from_this(), bytes, from_parent](const void*) mutable {
             from_parent.reset();
             const std::lock_guard lock(self->mutex_);
-            self->own_.taken -= bytes;
-            ++self->epoch_;
+            self->taken_ -= bytes;
+            self->note_room();
           }};
+}
+
+void Budget::note_peak() {
+  const std::lock_guard lock(mutex_);
+  peak_ = std::max(peak_, taken_.load());
+  if (parent_) parent_->note_peak();
 }
 
 bool Budget::set_limit(std::uint64_t limit) {
   const std::lock_guard lock(mutex_);
-  if (limit < own_.taken) return false;
-  if (limit > std::exchange(own_.limit, limit)) ++epoch_;
+  if (limit < taken_) return false;
+  if (limit > limit_.exchange(limit)) note_room();
   return true;
 }
 
 Budget::Figures Budget::figures() const {
   const std::lock_guard lock(mutex_);
-  Figures figures = own_;
-  if (parent_) figures.limit = own_.taken + std::min(own_.room(), parent_->figures().room());
-  figures.is_lowered = figures.limit < own_.limit;
-  return figures;
+  const std::uint64_t limit = parent_ ? taken_ + untaken() : limit_.load();
+  return {limit, taken_, peak_, limit < limit_};
+}
+
+std::uint64_t Budget::own_untaken() const noexcept {
+  const std::uint64_t limit = limit_;
+  return limit - std::min(limit, taken_.load());
+}
+
+std::uint64_t Budget::untaken() const noexcept {
+  return parent_ ? std::min(own_untaken(), parent_->untaken()) : own_untaken();
+}
+
+std::uint64_t Budget::room() const {
+  std::uint64_t in_use = taken_;
+  for (const auto& cache : caches()) in_use -= std::min(in_use, cache->releasable());
+  const std::uint64_t limit = limit_;
+  return std::min(limit - std::min(limit, in_use), parent_ ? parent_->room() : limit);
+}
+
+void Budget::make_room(std::uint64_t bytes, Wait wait) {
+  if (untaken() >= bytes || (wait == Wait::no && room() < bytes)) return;
+  for (const auto& cache : caches()) {
+    if (const std::uint64_t have = own_untaken(); have < bytes) cache->release(bytes - have, wait);
+  }
+  if (parent_ && own_untaken() >= bytes) parent_->make_room(bytes, wait);
 }
 
 void Budget::add_cache(const std::weak_ptr<Cache>& cache) {
@@ -45,20 +78,14 @@ void Budget::add_cache(const std::weak_ptr<Cache>& cache) {
   if (parent_) parent_->add_cache(cache);
 }
 
-std::uint64_t Budget::shortfall(std::uint64_t bytes) const {
+std::vector<std::shared_ptr<Budget::Cache>> Budget::caches() const {
+  std::vector<std::shared_ptr<Cache>> alive;
   const std::lock_guard lock(mutex_);
-  return bytes - std::min(bytes, own_.room());
-}
-
-void Budget::make_room(std::uint64_t bytes) {
-  std::unique_lock lock(mutex_);
-  const auto caches = caches_;
-  lock.unlock();
-  for (const auto& known : caches) {
-    const std::uint64_t missing = shortfall(bytes);
-    if (const auto cache = known.lock(); cache && missing > 0) cache->release(missing);
+  alive.reserve(caches_.size());
+  for (const auto& known : caches_) {
+    if (auto cache = known.lock()) alive.push_back(std::move(cache));
   }
-  if (parent_ && shortfall(bytes) == 0) parent_->make_room(bytes);
+  return alive;
 }
 
 }  // namespace hoist::memory

@@ -4,10 +4,12 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
-#include <utility>
 #include <vector>
 
 namespace hoist::memory {
+
+/// Whether a call may wait for streams. If so, its caller holds no lock.
+enum class Wait : bool { no, yes };
 
 /// A limit on bytes. What is taken from a budget is also taken from its parent, which is how
 /// devices that share the host's RAM stay within it together.
@@ -19,8 +21,10 @@ class Budget : public std::enable_shared_from_this<Budget> {
   /// Holds receipts for memory that nobody uses.
   class Cache {
    public:
-    /// Gives up at least that much if it can, without waiting for a stream, and returns how much.
-    virtual std::uint64_t release(std::uint64_t bytes) = 0;
+    /// What it could give up, at the latest once streams have caught up.
+    [[nodiscard]] virtual std::uint64_t releasable() const noexcept = 0;
+    /// Gives up at least that much if it can, and returns how much.
+    virtual std::uint64_t release(std::uint64_t bytes, Wait wait) = 0;
 
    protected:
     ~Cache() = default;
@@ -30,39 +34,46 @@ class Budget : public std::enable_shared_from_this<Budget> {
     std::uint64_t limit;  ///< lowered to what the parent can still give
     std::uint64_t taken;
     std::uint64_t peak;
-    bool is_lowered = false;
-
-    [[nodiscard]] std::uint64_t room() const noexcept { return limit > taken ? limit - taken : 0; }
+    bool is_lowered;
   };
 
-  explicit Budget(std::uint64_t limit, std::shared_ptr<Budget> parent = nullptr)
-      : parent_(std::move(parent)), own_{limit, 0, 0} {}
+  explicit Budget(std::uint64_t limit, std::shared_ptr<Budget> parent = nullptr);
 
-  /// Null if there is no room.
+  /// Null if too little is untaken.
   [[nodiscard]] Receipt take(std::uint64_t bytes) { return take(bytes, false); }
   /// Counts the bytes even if that passes the limit.
   [[nodiscard]] Receipt overdraw(std::uint64_t bytes) { return take(bytes, true); }
+  /// Call it when a receipt has become memory, so that the peak leaves out what a driver refused.
+  void note_peak();
   /// False if more has been taken already.
   [[nodiscard]] bool set_limit(std::uint64_t limit);
   [[nodiscard]] Figures figures() const;
-  /// Rises whenever room may have grown.
-  [[nodiscard]] std::uint64_t epoch() const noexcept {
-    return epoch_.load(std::memory_order_acquire) + (parent_ ? parent_->epoch() : 0);
-  }
 
+  /// What `take` would grant now. Takes no lock.
+  [[nodiscard]] std::uint64_t untaken() const noexcept;
+  /// What it would grant after `make_room`.
+  [[nodiscard]] std::uint64_t room() const;
+  /// Has the caches release what stands in the way of taking that much, if that can be enough.
+  void make_room(std::uint64_t bytes, Wait wait);
   /// Notes a cache that draws on this budget, and so on its parent.
   void add_cache(const std::weak_ptr<Cache>& cache);
-  /// Has the caches release what stands in the way of taking that much.
-  void make_room(std::uint64_t bytes);
+
+  /// Rises whenever room may have grown. Budgets with a common parent share it.
+  [[nodiscard]] std::uint64_t epoch() const noexcept { return *epoch_; }
+  void note_room() noexcept { ++*epoch_; }
 
  private:
   Receipt take(std::uint64_t bytes, bool may_overdraw);
-  [[nodiscard]] std::uint64_t shortfall(std::uint64_t bytes) const;
+  [[nodiscard]] std::uint64_t own_untaken() const noexcept;
+  [[nodiscard]] std::vector<std::shared_ptr<Cache>> caches() const;
 
   std::shared_ptr<Budget> parent_;
-  std::atomic<std::uint64_t> epoch_{0};
-  mutable std::mutex mutex_;  // guards all below; taken before the parent's
-  Figures own_;
+  std::shared_ptr<std::atomic<std::uint64_t>> epoch_;
+
+  mutable std::mutex mutex_;  // guards changes to all below; taken before the parent's
+  std::atomic<std::uint64_t> limit_;
+  std::atomic<std::uint64_t> taken_{0};
+  std::uint64_t peak_ = 0;
   std::vector<std::weak_ptr<Cache>> caches_;
 };
 

@@ -1,11 +1,13 @@
 #include "memory/device_pool.hpp"
 
 #include <algorithm>
+#include <chrono>
 #include <utility>
 
 #include "base/access.hpp"
 #include "base/fail.hpp"
 #include "hoist/units.hpp"
+#include "memory/block_cache.hpp"
 #include "policy/memory_defaults.hpp"
 
 namespace hoist::memory {
@@ -25,50 +27,118 @@ DevicePool::DevicePool(std::shared_ptr<const backend::Device> device,
                        std::optional<std::uint64_t> budget, std::shared_ptr<Budget> hardware)
     : device_(std::move(device)),
       budget_(std::make_shared<Budget>(first_budget(*device_, budget), std::move(hardware))),
-      has_default_budget_(!budget) {}
-
-std::shared_ptr<Memory> DevicePool::reserve(std::uint64_t bytes, Memory::Kind kind, Refusal& why) {
-  why = {};
-  const Budget::Receipt receipt = budget_->take(bytes);
-  if (!receipt) return nullptr;
-  for (bool emptied = false;; emptied = true) {
-    try {
-      return std::make_shared<Memory>(device_, bytes, kind, receipt);
-    } catch (const Error& error) {
-      if (error.code() != ErrorCode::out_of_memory) throw;
-      why = {true, error.what()};
-    }
-    if (emptied) return nullptr;
-    device_->empty_cache();
-  }
+      cache_(std::make_shared<BlockCache>(budget_, device_->info().alignment)),
+      has_default_budget_(!budget) {
+  budget_->add_cache(cache_);
 }
 
-Buffer DevicePool::allocate(std::uint64_t bytes, Memory::Kind kind) {
-  if (bytes == 0) return {};
-  require_allocatable(bytes);
-  Refusal why;
-  for (bool relieved = false;; relieved = true) {
-    if (auto memory = reserve(bytes, kind, why)) {
-      return Access::make<Buffer>(std::move(memory), std::uint64_t{0}, bytes);
-    }
-    if (!relieved) {
-      relieve(shortfall(bytes, why));
-    } else if (evict(shortfall(bytes, why)) == 0) {
-      fail_short(bytes, why);
-    }
-  }
+Buffer DevicePool::allocate(std::uint64_t bytes, Kind kind) {
+  if (auto buffer = try_allocate(bytes, kind)) return std::move(*buffer);
+  return insist(bytes, [&](Refusal& why) { return find_slab(bytes, kind, Wait::yes, why); });
 }
 
 std::optional<Buffer> DevicePool::try_allocate(std::uint64_t bytes, Kind kind, Refusal* why) {
   if (bytes == 0) return Buffer();
   require_allocatable(bytes);
   Refusal ignored;
-  auto memory = reserve(bytes, kind, why != nullptr ? *why : ignored);
-  if (!memory) return std::nullopt;
-  return Access::make<Buffer>(std::move(memory), std::uint64_t{0}, bytes);
+  return find_slab(bytes, kind, Wait::no, why != nullptr ? *why : ignored);
 }
 
-std::uint64_t DevicePool::room() const { return budget_->figures().room(); }
+Buffer DevicePool::allocate_block(std::uint64_t bytes,
+                                  const std::shared_ptr<backend::Stream>& stream) {
+  if (stream && &stream->device() != device_.get()) {
+    const std::string& owner = stream->device().id();
+    fail(ErrorCode::invalid_argument, "{}: cannot allocate for a stream of {}", device_->id(),
+         owner == device_->id() ? "another runtime" : owner);
+  }
+  if (bytes == 0) return {};
+  if (auto buffer = cache_->take(bytes, stream)) return std::move(*buffer);
+  require_allocatable(bytes);
+  return insist(bytes, [&](Refusal& why) { return find_block(bytes, stream, why); });
+}
+
+/// `find` has tried all that costs no one anything. The application is asked next, then weights go.
+Buffer DevicePool::insist(std::uint64_t bytes,
+                          const std::function<std::optional<Buffer>(Refusal&)>& find) {
+  Refusal why;
+  for (bool has_asked = false;;) {
+    if (auto buffer = find(why)) return std::move(*buffer);
+    if (!std::exchange(has_asked, true) && pressure_callbacks_.call(shortfall(bytes, why)))
+      continue;
+    if (evict(shortfall(bytes, why)) == 0) break;
+  }
+  // Another thread may have freed, or evicted, what was needed meanwhile.
+  if (auto buffer = room() >= bytes && !why.by_driver ? find(why) : std::nullopt) {
+    return std::move(*buffer);
+  }
+  fail_short(bytes, why);
+}
+
+// Growing comes before another stream's pending blocks, since taking those ties the two together.
+std::optional<Buffer> DevicePool::find_block(std::uint64_t bytes,
+                                             const std::shared_ptr<backend::Stream>& stream,
+                                             Refusal& why) {
+  cache_->catch_up(Wait::no);
+  if (auto buffer = cache_->gather(bytes, stream, Heap::Reach::near)) return buffer;
+
+  Growth growth = cache_->prepare_growth(bytes, device_->info().max_allocation_bytes);
+  auto slab = reserve(growth.bytes, Kind::device, why);
+  if (!slab && growth.bytes > bytes) {
+    growth.bytes = bytes;
+    slab = reserve(bytes, Kind::device, why);
+  }
+  if (!slab) {
+    if (auto buffer = cache_->gather(bytes, stream, Heap::Reach::anywhere)) return buffer;
+    cache_->catch_up(Wait::yes);
+    if (auto buffer = cache_->gather(bytes, stream, Heap::Reach::anywhere)) return buffer;
+    slab = reserve_over_cache(bytes, Kind::device, Wait::yes, why);
+  }
+  if (!slab) return std::nullopt;
+  return cache_->add(std::move(slab), growth, bytes, stream);
+}
+
+std::optional<Buffer> DevicePool::find_slab(std::uint64_t bytes, Kind kind, Wait wait,
+                                            Refusal& why) {
+  auto slab = reserve_over_cache(bytes, kind, wait, why);
+  if (!slab) return std::nullopt;
+  Memory* const memory = slab.get();
+  const auto count = static_cast<std::int64_t>(bytes);
+  cache_->count_outside(count);
+  const std::shared_ptr<const void> owner(
+      memory, [cache = cache_, count, slab = std::move(slab)](const void*) mutable {
+        cache->count_outside(-count);
+        slab.reset();
+      });
+  return Access::make<Buffer>(std::shared_ptr<Memory>(owner, memory), std::uint64_t{0}, bytes);
+}
+
+/// Releases as much of the caches as it takes, down to the plugin's.
+std::shared_ptr<Memory> DevicePool::reserve_over_cache(std::uint64_t bytes, Kind kind, Wait wait,
+                                                       Refusal& why) {
+  budget_->make_room(bytes, wait);
+  auto slab = reserve(bytes, kind, why);
+  if (slab || !why.by_driver) return slab;
+  cache_->release(UINT64_MAX, wait);
+  empty_plugins_cache();
+  return reserve(bytes, kind, why);
+}
+
+std::shared_ptr<Memory> DevicePool::reserve(std::uint64_t bytes, Kind kind, Refusal& why) try {
+  why = {};
+  Budget::Receipt receipt = budget_->take(bytes);
+  if (!receipt) return nullptr;
+  auto slab = std::make_shared<Memory>(device_, bytes, kind, std::move(receipt));
+  budget_->note_peak();
+  ++driver_allocations_;
+  return slab;
+} catch (const Error& error) {
+  if (error.code() != ErrorCode::out_of_memory) throw;
+  why = {true, error.what()};
+  gauge_.forget();
+  return nullptr;
+}
+
+void DevicePool::watch(const std::shared_ptr<backend::Stream>& stream) { cache_->watch(stream); }
 
 void DevicePool::set_evictor(Evictor evictor) {
   const std::lock_guard lock(mutex_);
@@ -82,30 +152,47 @@ std::uint64_t DevicePool::evict(std::uint64_t bytes) {
   return evictor ? evictor(bytes) : 0;
 }
 
-void DevicePool::relieve(std::uint64_t bytes) { pressure_callbacks_.call(bytes); }
+void DevicePool::relieve(std::uint64_t bytes) {
+  const std::uint64_t before = room();
+  cache_->catch_up(Wait::yes);
+  const std::uint64_t gained = std::max(room(), before) - before;
+  if (gained < bytes && pressure_callbacks_.call(bytes - gained)) cache_->catch_up(Wait::yes);
+}
 
 void DevicePool::set_budget(std::uint64_t bytes) {
   const std::uint64_t limit = std::min(bytes, device_->info().total_bytes);
   while (!budget_->set_limit(limit)) {
-    const std::uint64_t reserved = budget_->figures().taken;
-    if (reserved > limit && evict(reserved - limit) == 0) {
+    const std::uint64_t excess = std::max(budget_->figures().taken, limit) - limit;
+    if (cache_->release(excess, Wait::yes) > 0 || budget_->figures().taken <= limit) continue;
+    if (evict(excess) == 0) {
       fail(ErrorCode::budget_too_small, "{}: cannot lower the budget to {} while {} is reserved",
-           device_->id(), format_size(bytes), format_size(reserved));
+           device_->id(), format_size(bytes), format_size(limit + excess));
     }
   }
   has_default_budget_ = false;
 }
 
 std::uint64_t DevicePool::reclaim(std::uint64_t bytes) {
-  const std::uint64_t freed = bytes > 0 ? evict(bytes) : 0;
-  device_->empty_cache();
+  std::uint64_t freed = bytes > 0 ? cache_->release(bytes, Wait::yes) : 0;
+  if (freed < bytes) freed += evict(bytes - freed);
+  empty_plugins_cache();
   return freed;
 }
 
-void DevicePool::empty_cache() { device_->empty_cache(); }
+void DevicePool::empty_cache() {
+  cache_->release(UINT64_MAX, Wait::yes);
+  empty_plugins_cache();
+}
+
+void DevicePool::empty_plugins_cache() {
+  device_->empty_cache();
+  gauge_.forget();
+}
+
+void DevicePool::close() noexcept { cache_->close(); }
 
 std::uint64_t DevicePool::shortfall(std::uint64_t bytes, const Refusal& why) const {
-  const std::uint64_t available = why.by_driver ? stats().free_bytes : room();
+  const std::uint64_t available = why.by_driver ? stats().driver_free_bytes : room();
   return available < bytes ? bytes - available : bytes;
 }
 
@@ -123,26 +210,35 @@ void DevicePool::fail_short(std::uint64_t bytes, const Refusal& why) const {
   if (why.by_driver) {
     fail(ErrorCode::out_of_memory, "{} ({} wanted, {} reserved, {} free); lower the budget of {}",
          why.words, format_size(bytes), format_size(now.reserved_bytes),
-         format_size(now.free_bytes), format_size(now.budget_bytes));
+         format_size(now.driver_free_bytes), format_size(now.budget_bytes));
   }
-  fail(ErrorCode::out_of_memory, "{}: cannot allocate {}: {} of the budget of {} is in use{}",
-       device_->id(), format_size(bytes), format_size(now.reserved_bytes),
+  const std::uint64_t gaps = now.cached_bytes - std::min(now.cached_bytes, cache_->releasable());
+  fail(ErrorCode::out_of_memory, "{}: cannot allocate {}: {} of the budget of {} is in use{}; {}",
+       device_->id(), format_size(bytes), format_size(now.active_bytes),
        format_size(now.budget_bytes),
-       is_capped_by_host()
-           ? "; all devices that use the host's RAM also share host.memory"
-           : "; a streamed model takes all that is left unless it is given a limit");
+       gaps > 0 ? fmt::format(", and {} lies in gaps between buffers", format_size(gaps)) : "",
+       is_capped_by_host() ? "all devices that use the host's RAM also share host.memory"
+                           : "free some, or raise the budget");
 }
 
 MemoryStats DevicePool::stats() const {
   const Budget::Figures figures = budget_->figures();
+  const BlockCache::Activity active = cache_->activity();
   const std::uint64_t total = device_->info().total_bytes;
-  // Some drivers cannot say, and some give a constant.
-  const std::uint64_t at_most = total - figures.taken;
+  const std::uint64_t cached = figures.taken - std::min(figures.taken, active.bytes);
+  const std::uint64_t driver_free =
+      gauge_.read(std::chrono::steady_clock::now(), total, figures.taken,
+                  [&] { return device_->free_bytes(); });
   return {.total_bytes = total,
-          .free_bytes = std::min(device_->free_bytes().value_or(at_most), at_most),
+          .free_bytes = driver_free + cached,
+          .driver_free_bytes = driver_free,
+          .cached_bytes = cached,
           .budget_bytes = figures.limit,
           .reserved_bytes = figures.taken,
-          .peak_bytes = figures.peak};
+          .peak_bytes = figures.peak,
+          .active_bytes = figures.taken - cached,
+          .peak_active_bytes = active.peak,
+          .driver_allocations = driver_allocations_};
 }
 
 }  // namespace hoist::memory

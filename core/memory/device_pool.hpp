@@ -10,11 +10,15 @@
 
 #include "backend/device.hpp"
 #include "backend/memory.hpp"
+#include "backend/stream.hpp"
 #include "hoist/buffer.hpp"
 #include "memory/budget.hpp"
+#include "memory/free_gauge.hpp"
 #include "memory/pressure.hpp"
 
 namespace hoist::memory {
+
+class BlockCache;
 
 /// Why there is no slab.
 struct Refusal {
@@ -33,6 +37,9 @@ class DevicePool {
   /// Without a budget, it takes the default share of what is free now.
   DevicePool(std::shared_ptr<const backend::Device> device, std::optional<std::uint64_t> budget,
              std::shared_ptr<Budget> hardware);
+  DevicePool(const DevicePool&) = delete;
+  DevicePool& operator=(const DevicePool&) = delete;
+  ~DevicePool() { close(); }
 
   [[nodiscard]] const backend::Device& device() const noexcept { return *device_; }
 
@@ -43,8 +50,13 @@ class DevicePool {
   [[nodiscard]] std::optional<Buffer> try_allocate(std::uint64_t bytes, Kind kind = Kind::device,
                                                    Refusal* why = nullptr);
 
-  /// What the budget would let `try_allocate` have.
-  [[nodiscard]] std::uint64_t room() const;
+  /// A block of a slab that stays cached, in the order of a stream unless that is null. If memory
+  /// is short it reuses what it can, pending blocks too, and then goes on as `allocate` does.
+  [[nodiscard]] Buffer allocate_block(std::uint64_t bytes,
+                                      const std::shared_ptr<backend::Stream>& stream);
+
+  /// What the budget would let `try_allocate` have, once pending frees have finished.
+  [[nodiscard]] std::uint64_t room() const { return budget_->room(); }
   /// Rises whenever room may have grown. Takes no lock.
   [[nodiscard]] std::uint64_t room_epoch() const noexcept { return budget_->epoch(); }
   /// Whether host.memory, and not the device's own budget, is what limits it.
@@ -55,6 +67,8 @@ class DevicePool {
   [[nodiscard]] bool has_default_budget() const noexcept { return has_default_budget_; }
   [[nodiscard]] MemoryStats stats() const;
 
+  /// Notes a stream of the device, which may retain buffers.
+  void watch(const std::shared_ptr<backend::Stream>& stream);
   void set_evictor(Evictor evictor);
   [[nodiscard]] PressureCallbacks& pressure_callbacks() noexcept { return pressure_callbacks_; }
 
@@ -66,9 +80,18 @@ class DevicePool {
   /// Gives that much back to the driver if it can, and returns how much it was.
   std::uint64_t reclaim(std::uint64_t bytes);
   void empty_cache();
+  /// Ends caching, when the streams take no more work.
+  void close() noexcept;
 
  private:
   std::shared_ptr<backend::Memory> reserve(std::uint64_t bytes, Kind kind, Refusal& why);
+  std::shared_ptr<backend::Memory> reserve_over_cache(std::uint64_t bytes, Kind kind, Wait wait,
+                                                      Refusal& why);
+  std::optional<Buffer> find_slab(std::uint64_t bytes, Kind kind, Wait wait, Refusal& why);
+  std::optional<Buffer> find_block(std::uint64_t bytes,
+                                   const std::shared_ptr<backend::Stream>& stream, Refusal& why);
+  Buffer insist(std::uint64_t bytes, const std::function<std::optional<Buffer>(Refusal&)>& find);
+  void empty_plugins_cache();
   std::uint64_t evict(std::uint64_t bytes);
   [[nodiscard]] std::uint64_t shortfall(std::uint64_t bytes, const Refusal& why) const;
   void require_allocatable(std::uint64_t bytes) const;
@@ -76,7 +99,10 @@ class DevicePool {
 
   std::shared_ptr<const backend::Device> device_;
   std::shared_ptr<Budget> budget_;
+  std::shared_ptr<BlockCache> cache_;
   std::atomic<bool> has_default_budget_;
+  std::atomic<std::uint64_t> driver_allocations_{0};
+  mutable FreeGauge gauge_;
   PressureCallbacks pressure_callbacks_;
 
   std::mutex mutex_;  // guards evictor_

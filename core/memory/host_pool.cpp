@@ -1,123 +1,98 @@
 #include "memory/host_pool.hpp"
 
 #include <algorithm>
-#include <iterator>
-#include <map>
-#include <mutex>
+#include <new>
 #include <utility>
 
+#include "base/access.hpp"
+#include "base/fail.hpp"
 #include "base/pages.hpp"
 #include "hoist/units.hpp"
+#include "memory/pinned_blocks.hpp"
+#include "policy/memory_defaults.hpp"
 
 namespace hoist::memory {
 namespace {
 
-std::uintptr_t address_of(std::span<const std::byte> range) {
-  return reinterpret_cast<std::uintptr_t>(range.data());
-}
-
 /// The system locks whole pages.
 std::uint64_t bytes_locked_by(std::span<const std::byte> range) {
-  return whole_pages(address_of(range) % page_bytes() + range.size());
-}
-
-HostPool::Block pageable(std::uint64_t bytes, Budget::Receipt receipt) {
-  const auto owner = std::make_shared<std::pair<Budget::Receipt, HostPool::Block>>(
-      std::move(receipt), allocate_pages(bytes));
-  return {owner, owner->second.get()};
+  return whole_pages(reinterpret_cast<std::uintptr_t>(range.data()) % page_bytes() + range.size());
 }
 
 }  // namespace
-
-/// Finds the pin that covers an address.
-class HostPool::PinnedRanges {
- public:
-  using Start = std::pair<backend::Domain, std::uintptr_t>;
-
-  void add(const Start& start, std::uint64_t bytes, const Pin& pin) {
-    const std::lock_guard lock(mutex_);
-    ranges_.insert_or_assign(start, Range{bytes, pin});
-  }
-
-  void remove(const Start& start) noexcept {
-    const std::lock_guard lock(mutex_);
-    ranges_.erase(start);
-  }
-
-  [[nodiscard]] Pin covering(const Start& start, std::uint64_t bytes) const {
-    const std::lock_guard lock(mutex_);
-    const auto next = ranges_.upper_bound(start);
-    if (next == ranges_.begin()) return nullptr;
-    const auto& [found, range] = *std::prev(next);
-    if (found.first != start.first || start.second - found.second + bytes > range.bytes) {
-      return nullptr;
-    }
-    return range.pin.lock();
-  }
-
- private:
-  struct Range {
-    std::uint64_t bytes;
-    std::weak_ptr<const void> pin;
-  };
-
-  mutable std::mutex mutex_;  // guards ranges_
-  std::map<Start, Range> ranges_;
-};
-
-/// Is forgotten first, then unpinned, and only then stops counting.
-struct HostPool::Pinned {
-  static Pin make(const std::shared_ptr<PinnedRanges>& ranges, const backend::Device& device,
-                  std::span<const std::byte> range, Pinned parts) {
-    const PinnedRanges::Start start{device.description().pin_domain, address_of(range)};
-    const Pin pin(new Pinned(std::move(parts)), [ranges, start](const Pinned* pinned) {
-      ranges->remove(start);
-      delete pinned;
-    });
-    ranges->add(start, range.size(), pin);
-    return pin;
-  }
-
-  Budget::Receipt in_host;
-  Budget::Receipt in_pinned;
-  std::shared_ptr<std::byte> from_driver;
-};
 
 HostPool::HostPool(std::shared_ptr<Budget> host, std::uint64_t pinned_limit, Log log)
     : host_(std::move(host)),
       pinned_(std::make_shared<Budget>(pinned_limit)),
       ranges_(std::make_shared<PinnedRanges>()),
-      log_(std::move(log)) {}
+      cache_(std::make_shared<PinnedCache>(policy::pinned_cache(pinned_limit))),
+      log_(std::move(log)) {
+  host_->add_cache(cache_);
+  pinned_->add_cache(cache_);
+}
+
+HostBuffer HostPool::allocate_buffer(const backend::Device& device, std::uint64_t bytes) {
+  if (bytes == 0) return {};
+  auto pinned = cache_->take(device, whole_pages(bytes));
+  if (!pinned) {
+    host_->make_room(whole_pages(bytes), Wait::yes);
+    pinned = pin_new(device, bytes);
+  }
+  if (pinned) return Access::make<HostBuffer>(lend(std::move(*pinned), cache_), bytes, true);
+  if (Block block = allocate_pageable(device, bytes)) {
+    return Access::make<HostBuffer>(std::move(block), bytes, false);
+  }
+  if (room() >= whole_pages(bytes)) {
+    fail(ErrorCode::out_of_memory, "the system refused {} of host memory", format_size(bytes));
+  }
+  const HostMemoryStats now = stats();
+  fail(ErrorCode::out_of_memory,
+       "cannot allocate {} of host memory: {} of {} is in use; free some, or raise host.memory",
+       format_size(bytes), format_size(now.reserved_bytes), format_size(now.budget_bytes));
+}
 
 HostPool::Block HostPool::allocate(const backend::Device& device, std::uint64_t bytes) {
   if (Block block = allocate_pinned(device, bytes)) return block;
   if (Block block = allocate_pageable(device, bytes)) return block;
-  return pageable(bytes, host_->overdraw(whole_pages(bytes)));
+  return pageable(device, bytes, host_->overdraw(whole_pages(bytes)));
 }
 
-HostPool::Block HostPool::allocate_pinned(const backend::Device& device, std::uint64_t bytes) try {
-  if (!device.capabilities().pinning || bytes == 0) return nullptr;
-  Budget::Receipt in_pinned = take_pinned(device, whole_pages(bytes));
-  if (!in_pinned) return nullptr;
-  host_->make_room(whole_pages(bytes));
-  Budget::Receipt in_host = host_->take(whole_pages(bytes));
-  if (!in_host) return nullptr;
+HostPool::Block HostPool::allocate_pinned(const backend::Device& device, std::uint64_t bytes) {
+  auto pinned = pin_new(device, bytes);
+  return pinned ? lend(std::move(*pinned), {}) : nullptr;
+}
 
-  Block block = device.allocate_pinned(bytes);
-  const std::span range(block.get(), bytes);
-  return {Pinned::make(ranges_, device, range,
-                       {std::move(in_host), std::move(in_pinned), std::move(block)}),
-          range.data()};
-} catch (const Error& error) {
-  if (error.code() == ErrorCode::device_lost) throw;
-  warn_of_refusal(error);
+HostPool::Block HostPool::allocate_pageable(const backend::Device& device,
+                                            std::uint64_t bytes) try {
+  Budget::Receipt receipt = take_host(whole_pages(bytes));
+  return receipt ? pageable(device, bytes, std::move(receipt)) : nullptr;
+} catch (const std::bad_alloc&) {
   return nullptr;
 }
 
-HostPool::Block HostPool::allocate_pageable(const backend::Device&, std::uint64_t bytes) {
-  host_->make_room(whole_pages(bytes));
-  Budget::Receipt receipt = host_->take(whole_pages(bytes));
-  return receipt ? pageable(bytes, std::move(receipt)) : nullptr;
+HostPool::Block HostPool::pageable(const backend::Device& device, std::uint64_t bytes,
+                                   Budget::Receipt receipt) {
+  const auto owner = std::make_shared<std::pair<Budget::Receipt, Block>>(std::move(receipt),
+                                                                         allocate_pages(bytes));
+  numa_.place({owner->second.get(), bytes}, device.info().pci_address);
+  host_->note_peak();
+  return {owner, owner->second.get()};
+}
+
+std::optional<Pinned> HostPool::pin_new(const backend::Device& device, std::uint64_t bytes) try {
+  if (!device.capabilities().pinning || bytes == 0) return std::nullopt;
+  Pinned pinned{&device, whole_pages(bytes), nullptr, take_pinned(device, whole_pages(bytes)), {}};
+  if (pinned.in_pinned) pinned.in_host = take_host(pinned.bytes);
+  if (!pinned.in_host) return std::nullopt;
+  numa_.allocate_near(device.info().pci_address,
+                      [&] { pinned.from_driver = device.allocate_pinned(pinned.bytes); });
+  host_->note_peak();
+  pinned_->note_peak();
+  return pinned;
+} catch (const Error& error) {
+  if (error.code() == ErrorCode::device_lost) throw;
+  warn_of_refusal(error);
+  return std::nullopt;
 }
 
 HostPool::Pin HostPool::pin(const backend::Device& device, std::span<std::byte> range) try {
@@ -125,20 +100,43 @@ HostPool::Pin HostPool::pin(const backend::Device& device, std::span<std::byte> 
   if (!device.capabilities().registration || range.empty()) return nullptr;
   Budget::Receipt in_pinned = take_pinned(device, bytes_locked_by(range));
   if (!in_pinned) return nullptr;
-  return Pinned::make(ranges_, device, range, {nullptr, std::move(in_pinned), device.pin(range)});
+  Pinned pinned{&device, range.size(), nullptr, std::move(in_pinned), device.pin(range)};
+  pinned_->note_peak();
+  return lend(std::move(pinned), {});
 } catch (const Error& error) {
   if (error.code() == ErrorCode::device_lost) throw;
   warn_of_refusal(error);
   return nullptr;
 }
 
+/// `pin_of` finds it until the last copy is destroyed. Then it goes to the cache, if there is one.
+HostPool::Block HostPool::lend(Pinned parts, const std::weak_ptr<PinnedCache>& cache) {
+  const auto take_back = [ranges = ranges_, host = host_, cache](Pinned* lent) {
+    const std::unique_ptr<Pinned> pinned(lent);
+    ranges->remove(*pinned);
+    if (const auto keeper = cache.lock()) {
+      keeper->keep(std::move(*pinned));
+      host->note_room();
+    }
+  };
+  const std::shared_ptr<Pinned> pinned(new Pinned(std::move(parts)), take_back);
+  ranges_->add(*pinned, pinned);
+  return {pinned, pinned->from_driver.get()};
+}
+
 HostPool::Pin HostPool::pin_of(const backend::Device& device,
                                std::span<const std::byte> range) const {
-  return ranges_->covering({device.description().pin_domain, address_of(range)}, range.size());
+  return ranges_->covering(device, range);
+}
+
+Budget::Receipt HostPool::take_host(std::uint64_t bytes) {
+  host_->make_room(bytes, Wait::no);
+  return host_->take(bytes);
 }
 
 Budget::Receipt HostPool::take_pinned(const backend::Device& device, std::uint64_t bytes) {
   if (device.info().shares_host_memory) return nullptr;
+  pinned_->make_room(bytes, Wait::no);
   Budget::Receipt receipt = pinned_->take(bytes);
   if (!receipt) {
     log_(LogLevel::info, "{}: host.pinned has no room for {}; using pageable memory", device.id(),
@@ -151,7 +149,9 @@ void HostPool::warn_of_refusal(const Error& error) const {
   log_(LogLevel::warning, "{}; using pageable memory, which is slower", error.what());
 }
 
-std::uint64_t HostPool::pinned_room() const { return std::min(pinned_->figures().room(), room()); }
+void HostPool::empty_cache() { cache_->release(UINT64_MAX, Wait::no); }
+
+std::uint64_t HostPool::pinned_room() const { return std::min(pinned_->room(), room()); }
 
 HostMemoryStats HostPool::stats() const {
   const Budget::Figures host = host_->figures();
@@ -161,7 +161,8 @@ HostMemoryStats HostPool::stats() const {
           .peak_bytes = host.peak,
           .pinned_budget_bytes = pinned.limit,
           .pinned_bytes = pinned.taken,
-          .peak_pinned_bytes = pinned.peak};
+          .peak_pinned_bytes = pinned.peak,
+          .cached_bytes = cache_->releasable()};
 }
 
 }  // namespace hoist::memory

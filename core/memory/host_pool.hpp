@@ -3,15 +3,21 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 
 #include "backend/device.hpp"
 #include "base/log.hpp"
+#include "base/numa.hpp"
 #include "hoist/error.hpp"
 #include "hoist/host_memory.hpp"
 #include "memory/budget.hpp"
 
 namespace hoist::memory {
+
+struct Pinned;
+class PinnedCache;
+class PinnedRanges;
 
 /// Host memory that devices copy from and to, close to the device where the machine has NUMA nodes.
 /// Blocks count in host.memory, and pinned ones in host.pinned too, in whole pages. They may
@@ -24,6 +30,9 @@ class HostPool {
 
   HostPool(std::shared_ptr<Budget> host, std::uint64_t pinned_limit, Log log);
 
+  /// For the application: pinned if possible and otherwise pageable. Only these blocks are cached
+  /// when freed. It may wait for streams, and throws if host.memory has no room.
+  [[nodiscard]] HostBuffer allocate_buffer(const backend::Device& device, std::uint64_t bytes);
   /// For staging: pinned if possible and otherwise pageable. No transfer can go on without it, so
   /// it may overdraw host.memory.
   [[nodiscard]] Block allocate(const backend::Device& device, std::uint64_t bytes);
@@ -42,21 +51,26 @@ class HostPool {
     return pin_of(device, range) != nullptr;
   }
 
-  /// What is left of host.memory, and how much of that may be pinned.
-  [[nodiscard]] std::uint64_t room() const { return host_->figures().room(); }
+  /// What is left of host.memory, and how much of that may be pinned, caches included.
+  [[nodiscard]] std::uint64_t room() const { return host_->room(); }
   [[nodiscard]] std::uint64_t pinned_room() const;
   [[nodiscard]] HostMemoryStats stats() const;
+  void empty_cache();
 
  private:
-  class PinnedRanges;
-  struct Pinned;
-
+  [[nodiscard]] std::optional<Pinned> pin_new(const backend::Device& device, std::uint64_t bytes);
+  [[nodiscard]] Block lend(Pinned parts, const std::weak_ptr<PinnedCache>& cache);
+  [[nodiscard]] Block pageable(const backend::Device& device, std::uint64_t bytes,
+                               Budget::Receipt receipt);
+  [[nodiscard]] Budget::Receipt take_host(std::uint64_t bytes);
   [[nodiscard]] Budget::Receipt take_pinned(const backend::Device& device, std::uint64_t bytes);
   void warn_of_refusal(const Error& error) const;
 
   std::shared_ptr<Budget> host_;
   std::shared_ptr<Budget> pinned_;
   std::shared_ptr<PinnedRanges> ranges_;
+  std::shared_ptr<PinnedCache> cache_;
+  Numa numa_;
   Log log_;
 };
 

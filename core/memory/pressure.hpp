@@ -15,11 +15,11 @@ class PressureCallbacks {
 
   /// The callback stays until the result is destroyed, which waits for a call on another thread.
   [[nodiscard]] std::shared_ptr<const void> add(Callback callback);
-  /// Calls each one, except those that this thread is already inside. False if none was called.
+  /// Calls each one, unless this thread is already inside one. False if none was called.
   bool call(std::uint64_t bytes);
 
  private:
-  struct Entry;
+  class Entry;
 
   std::mutex mutex_;  // guards entries_
   std::vector<std::weak_ptr<Entry>> entries_;

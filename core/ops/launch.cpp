@@ -8,6 +8,7 @@
 #include "base/fail.hpp"
 #include "hoist/kernel.hpp"
 #include "hoist/stream.hpp"
+#include "memory/stream_order.hpp"
 
 namespace hoist {
 namespace {
@@ -39,8 +40,8 @@ void Stream::launch(const Kernel& kernel, const LaunchShape& shape,
     if (const backend::Memory* memory = Access::memory(buffer).get()) {
       require_on(device, memory->device(), "a buffer");
       raw.push_back({memory->at(Access::offset(buffer)), nullptr, 0});
-      // The memory itself, not a weight's hold on it: the lease already covers this stream.
-      in_use.push_back(memory->shared_from_this());
+      memory::prepare_for(buffer, *stream_);
+      in_use.push_back(memory::hold_for(buffer, *stream_));
     } else if (value.empty()) {
       raw.push_back({{}, &null_address, sizeof null_address});
     } else {

@@ -23,14 +23,21 @@ MemoryStats Device::memory() const { return state_->open().venue.pool->stats(); 
 void Device::set_budget(std::uint64_t bytes) const { state_->open().venue.pool->set_budget(bytes); }
 
 Buffer Device::allocate(std::uint64_t bytes) const {
-  return state_->open().venue.pool->allocate(bytes);
+  return state_->open().venue.pool->allocate_block(bytes, nullptr);
+}
+
+Buffer Device::allocate(std::uint64_t bytes, const Stream& stream) const {
+  return state_->open().venue.pool->allocate_block(bytes, Access::stream(stream));
 }
 
 Buffer Device::allocate_unified(std::uint64_t bytes) const {
   return state_->open().venue.pool->allocate(bytes, backend::Memory::Kind::unified);
 }
 
-void Device::empty_cache() const { state_->open().venue.pool->empty_cache(); }
+void Device::empty_cache() const {
+  state_->host_pool().empty_cache();
+  state_->open().venue.pool->empty_cache();
+}
 
 std::uint64_t Device::reclaim(std::uint64_t bytes) const {
   return state_->open().venue.pool->reclaim(bytes);
@@ -42,19 +49,7 @@ Subscription Device::on_pressure(std::function<void(std::uint64_t)> give_up) con
 }
 
 HostBuffer Device::allocate_host(std::uint64_t bytes) const {
-  if (bytes == 0) return {};
-  const backend::Device& device = *state_->open().device;
-  memory::HostPool& pool = state_->host_pool();
-  if (auto block = pool.allocate_pinned(device, bytes)) {
-    return Access::make<HostBuffer>(std::move(block), bytes, true);
-  }
-  if (auto block = pool.allocate_pageable(device, bytes)) {
-    return Access::make<HostBuffer>(std::move(block), bytes, false);
-  }
-  const HostMemoryStats now = pool.stats();
-  fail(ErrorCode::out_of_memory,
-       "cannot allocate {} of host memory: {} of {} is in use; free some, or raise host.memory",
-       format_size(bytes), format_size(now.reserved_bytes), format_size(now.budget_bytes));
+  return state_->host_pool().allocate_buffer(*state_->open().device, bytes);
 }
 
 Pin Device::pin(std::span<std::byte> range) const {

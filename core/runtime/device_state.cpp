@@ -27,6 +27,7 @@ void DeviceState::refuse_if_closed() const {
 
 const DeviceState::Open& DeviceState::open() {
   commons_.birthplace.refuse_if_inherited();
+  if (is_open_.load(std::memory_order_acquire)) return *open_;
   const std::lock_guard lock(mutex_);
   if (open_) return *open_;
   refuse_if_closed();
@@ -44,8 +45,11 @@ const DeviceState::Open& DeviceState::open() {
   commons_.transfers->links().attach(pool, count);
 
   streams.push_back(compute);
+  for (const auto& stream : streams) pool->watch(stream);
   streams_ = std::move(streams);
-  return open_.emplace(Open{device, compute, {pool, commons_.transfers, count, commons_.log}});
+  open_.emplace(Open{device, compute, {pool, commons_.transfers, count, commons_.log}});
+  is_open_.store(true, std::memory_order_release);
+  return *open_;
 }
 
 std::shared_ptr<Stream> DeviceState::adopt(std::shared_ptr<Stream> stream) {
@@ -58,6 +62,7 @@ std::shared_ptr<Stream> DeviceState::adopt(std::shared_ptr<Stream> stream) {
     streams_.erase(idle.begin(), idle.end());
   }
   streams_.push_back(stream);
+  open_->venue.pool->watch(stream);
   lock.unlock();
   for (const auto& old : unused) old->drain();
   return stream;
@@ -69,6 +74,8 @@ void DeviceState::close() noexcept {
   lock.unlock();
   for (const auto& stream : streams_) stream->close();
   for (const auto& stream : streams_) stream->drain();
+  if (open_) open_->venue.pool->close();
+  host_pool().empty_cache();
 }
 
 }  // namespace hoist::runtime

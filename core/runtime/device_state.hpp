@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -62,6 +63,8 @@ class DeviceState {
   config::DeviceSettings settings_;
   std::shared_ptr<memory::Budget> hardware_;
   Commons commons_;
+
+  std::atomic<bool> is_open_{false};  // after which open_ never changes
 
   std::mutex mutex_;  // guards all below
   std::optional<Open> open_;

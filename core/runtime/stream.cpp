@@ -8,6 +8,7 @@
 #include "backend/timestamp.hpp"
 #include "base/fail.hpp"
 #include "schedule/scheduler.hpp"
+#include "memory/stream_order.hpp"
 
 namespace hoist {
 
@@ -15,6 +16,10 @@ Native Stream::native() const noexcept { return stream_->native(); }
 
 void Stream::run(std::function<void()> kernel) const {
   stream_->run(schedule::Scheduler::blame_issuer(*stream_, std::move(kernel)));
+}
+
+void Stream::keep(const Buffer& buffer) const {
+  if (auto memory = memory::hold_for(buffer, *stream_)) stream_->retain({std::move(memory)});
 }
 
 void Stream::occupy(Seconds duration) const {

@@ -28,6 +28,7 @@ foreach(file IN LISTS suites)
   endif()
 endforeach()
 
+add_dependencies(hoist-bench-allocator hoist-cpu hoist-sim)
 add_dependencies(hoist-bench-cast hoist-cast-bridge)
 add_dependencies(hoist-bench-load hoist-load-bridge)
 add_dependencies(hoist-bench-start hoist-cli plugins)

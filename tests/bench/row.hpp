@@ -7,6 +7,13 @@
 
 namespace hoist::bench {
 
+struct Unit {
+  const char* name;
+  double in_a_second;
+};
+inline constexpr Unit milliseconds{"ms", 1e3};
+inline constexpr Unit nanoseconds{"ns", 1e9};
+
 /// One comparison, as tools/bench reads it from a suite.
 struct Row {
   std::string name;
@@ -14,13 +21,15 @@ struct Row {
   Seconds peer;
   std::string peer_name;
   std::string note{};
+  Unit unit = milliseconds;
 };
 
 inline void print(const Row& row) {
   fmt::print(
-      R"({{"case": {:?}, "unit": "ms", "hoist": {}, "peer": {}, "peer_name": {:?}, "note": {:?}}})"
+      R"({{"case": {:?}, "unit": {:?}, "hoist": {}, "peer": {}, "peer_name": {:?}, "note": {:?}}})"
       "\n",
-      row.name, row.hoist.count() * 1e3, row.peer.count() * 1e3, row.peer_name, row.note);
+      row.name, row.unit.name, row.hoist.count() * row.unit.in_a_second,
+      row.peer.count() * row.unit.in_a_second, row.peer_name, row.note);
 }
 
 }  // namespace hoist::bench

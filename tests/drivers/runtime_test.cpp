@@ -132,7 +132,7 @@ TEST_P(OnADouble, ImportedStreamsAndBuffersAreUsedAndLeftAlive) {
     add(stream, module_on(device), device.import_buffer(own.native(), own.bytes()), out, 3);
     stream.synchronize();
   }
-  EXPECT_EQ(device.memory().reserved_bytes, 2 * data.size());
+  EXPECT_EQ(device.memory().active_bytes, 2 * data.size());
   add(*own_stream, module_on(device), out, own, 4);
   own_stream->synchronize();
   EXPECT_EQ(read_back(runtime, own), added(data, 7));

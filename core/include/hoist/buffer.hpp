@@ -14,7 +14,7 @@ class Memory;
 
 /// A range of device memory. Copies and slices share it, and it is freed after the last of them.
 /// Copies and kernels queued through Hoist keep it alive. Work queued through its native handle
-/// does not, so keep the buffer until that has finished.
+/// does not, unless it is on the stream that the buffer was allocated for: see Stream::keep.
 class HOIST_API Buffer {
  public:
   Buffer() = default;

@@ -35,12 +35,18 @@ class HOIST_API Device {
   /// and evicts weights to get below it; if that is not enough, throws ErrorCode::budget_too_small
   /// and keeps the old budget.
   void set_budget(std::uint64_t bytes) const;
-  /// Throws ErrorCode::out_of_memory, with the figures, if the budget or the driver has no room.
+  /// Memory that any stream may use at once, and that is free as soon as it is dropped. Throws
+  /// ErrorCode::out_of_memory, with the figures, if the budget or the driver has no room.
   [[nodiscard]] Buffer allocate(std::uint64_t bytes) const;
-  /// The same, but the host too may use its address while no queued work does
-  /// (Capabilities::unified_memory).
+  /// The same in a stream's order: it is ready for work queued there from now on, and may be
+  /// dropped as soon as its last work has been queued. Copies and launches elsewhere start behind
+  /// what that stream holds; for other work, depend on Runtime::record.
+  [[nodiscard]] Buffer allocate(std::uint64_t bytes, const Stream& stream) const;
+  /// Memory whose address the host too may use while no queued work does
+  /// (Capabilities::unified_memory). It is not cached.
   [[nodiscard]] Buffer allocate_unified(std::uint64_t bytes) const;
-  /// Returns to the system the freed memory that Hoist, the plugin and its driver hold back.
+  /// Waits for pending frees, and returns to the system the freed memory that Hoist, the plugin and
+  /// its driver hold back.
   void empty_cache() const;
   /// Gives at least that much back to the driver if it can, first from the cache and then by
   /// evicting weights, and returns how much it was.
@@ -48,6 +54,7 @@ class HOIST_API Device {
   std::uint64_t reclaim(std::uint64_t bytes) const;
   /// When memory is short, and before weights are evicted, `give_up` is told how many bytes are
   /// missing, on the thread that needs them. It may free buffers, or the application's own memory.
+  /// Several threads may be in it at once.
   [[nodiscard]] Subscription on_pressure(std::function<void(std::uint64_t bytes)> give_up) const;
 
   /// Host memory near this device: pinned for it where host.pinned and the driver allow, and

@@ -61,12 +61,17 @@ struct Capabilities {
 
 struct MemoryStats {
   std::uint64_t total_bytes = 0;
+  std::uint64_t free_bytes = 0;  ///< the sum of the next two
   /// The driver's estimate; without one, the total less what is reserved.
-  std::uint64_t free_bytes = 0;
+  std::uint64_t driver_free_bytes = 0;
+  std::uint64_t cached_bytes = 0;  ///< reserved, but not active
   std::uint64_t budget_bytes = 0;
   /// Taken from the driver. This is what the budget limits.
   std::uint64_t reserved_bytes = 0;
-  std::uint64_t peak_bytes = 0;  ///< the most that was ever reserved
+  std::uint64_t peak_bytes = 0;    ///< the most that was ever reserved
+  std::uint64_t active_bytes = 0;  ///< in buffers and weights, padding included
+  std::uint64_t peak_active_bytes = 0;
+  std::uint64_t driver_allocations = 0;  ///< how many slabs have been reserved so far
 };
 
 /// A vendor's own handle, for the application's kernels. The values match plugin.h.

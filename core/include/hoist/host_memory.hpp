@@ -52,6 +52,7 @@ struct HostMemoryStats {
   std::uint64_t pinned_budget_bytes = 0;  ///< host.pinned
   std::uint64_t pinned_bytes = 0;         ///< the application's own ranges too
   std::uint64_t peak_pinned_bytes = 0;
+  std::uint64_t cached_bytes = 0;  ///< freed buffers that stay reserved and pinned, for reuse
 };
 
 }  // namespace hoist

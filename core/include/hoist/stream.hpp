@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "hoist/buffer.hpp"
 #include "hoist/device_info.hpp"
 #include "hoist/export.hpp"
 #include "hoist/kernel.hpp"
@@ -43,6 +44,10 @@ class HOIST_API Stream {
   /// Queues a kernel of a module (Capabilities::kernels).
   void launch(const Kernel& kernel, const LaunchShape& shape,
               const std::vector<Argument>& arguments) const;
+
+  /// Keeps a buffer from being reused until what is queued now has finished, so that it can be
+  /// dropped. The stream that it was allocated for needs no such call.
+  void keep(const Buffer& buffer) const;
 
   /// Keeps the stream busy, standing in for a kernel. Without Capabilities::occupy, the calling
   /// thread waits for the stream and then sleeps instead.

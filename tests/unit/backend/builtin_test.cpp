@@ -103,6 +103,7 @@ TEST(Sim, SharesItsMemoryWithAnotherProcess) {
   EXPECT_EQ(device.memory().free_bytes, 64U << 20);
 
   std::ofstream(file) << (60U << 20);
+  device.empty_cache();  // so that the driver is asked again
   EXPECT_EQ(device.memory().free_bytes, 4U << 20);
   EXPECT_TRUE(
       throws(ErrorCode::out_of_memory, {}, [&] { std::ignore = device.allocate(8U << 20); }));

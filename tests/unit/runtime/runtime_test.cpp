@@ -178,7 +178,7 @@ TEST(Runtime, HandlesMayOutliveIt) {
   const Device unopened = runtime->device("cpu");
   const Buffer buffer = sim.allocate(mib);
   runtime.reset();
-  EXPECT_EQ(sim.memory().reserved_bytes, mib);
+  EXPECT_EQ(sim.memory().active_bytes, mib);
   EXPECT_TRUE(
       throws(ErrorCode::cancelled, {"destroyed"}, [&] { std::ignore = unopened.stream(); }));
 }

@@ -156,7 +156,7 @@ TEST(Scheduler, WhatAnOperationCapturedIsFreedByTheTimeItHasEnded) {
   const Device sim = runtime.device("sim");
   const Operation operation = runtime.submit(sim, [kept = sim.allocate(mib)](const Stream&) {});
   operation.wait();
-  EXPECT_EQ(sim.memory().reserved_bytes, 0);
+  EXPECT_EQ(sim.memory().active_bytes, 0);
 }
 
 TEST(Scheduler, DestroyingTheRuntimeEndsEveryOperation) {
