@@ -83,6 +83,7 @@ Buffer BlockCache::hand_out(Block& block, std::uint64_t bytes, std::unique_lock<
 }
 
 void BlockCache::free(Block& block) noexcept {
+  if (birthplace_.is_inherited()) return;
   std::unique_lock lock(mutex_);
   const Slab& slab = *block.slab;
   if (heap_.is_settled(block.lane) || is_closed_) {
@@ -177,6 +178,7 @@ std::uint64_t BlockCache::release(std::uint64_t bytes, Wait wait) {
 }
 
 void BlockCache::close() {
+  if (birthplace_.is_inherited()) return;
   catch_up(Wait::yes);
   std::vector<StreamPtr> streams;
   {
@@ -203,6 +205,7 @@ BlockCache::StreamPtr BlockCache::stream_of(const Block& block) const {
 }
 
 void BlockCache::count_outside(std::int64_t bytes) noexcept {
+  if (birthplace_.is_inherited()) return;
   const std::lock_guard lock(mutex_);
   outside_bytes_ += static_cast<std::uint64_t>(bytes);
   peak_active_bytes_ = std::max(peak_active_bytes_, heap_.used_bytes() + outside_bytes_);

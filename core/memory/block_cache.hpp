@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "backend/stream.hpp"
+#include "base/fork.hpp"
 #include "hoist/buffer.hpp"
 #include "memory/budget.hpp"
 #include "memory/heap.hpp"
@@ -86,6 +87,7 @@ class BlockCache final : public Budget::Cache, public std::enable_shared_from_th
   void drop_empty_lanes();
 
   std::shared_ptr<Budget> budget_;
+  Birthplace birthplace_;  // the child of a fork frees nothing, since it may inherit a held lock
 
   mutable std::mutex mutex_;  // guards all below; never held during a call to the driver
   Heap heap_;

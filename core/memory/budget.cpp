@@ -10,13 +10,13 @@ Budget::Budget(std::uint64_t limit, std::shared_ptr<Budget> parent)
       epoch_(parent_ ? parent_->epoch_ : std::make_shared<std::atomic<std::uint64_t>>(0)),
       limit_(limit) {}
 
-Budget::Receipt Budget::take(std::uint64_t bytes, bool may_overdraw) {
+Budget::Receipt Budget::take(std::uint64_t bytes) {
   Receipt from_parent;
   {
     const std::lock_guard lock(mutex_);
-    if (bytes > own_untaken() && !may_overdraw) return nullptr;
+    if (bytes > own_untaken()) return nullptr;
     if (parent_) {
-      from_parent = parent_->take(bytes, may_overdraw);
+      from_parent = parent_->take(bytes);
       if (!from_parent) return nullptr;
     }
     taken_ += bytes;

@@ -40,9 +40,7 @@ class Budget : public std::enable_shared_from_this<Budget> {
   explicit Budget(std::uint64_t limit, std::shared_ptr<Budget> parent = nullptr);
 
   /// Null if too little is untaken.
-  [[nodiscard]] Receipt take(std::uint64_t bytes) { return take(bytes, false); }
-  /// Counts the bytes even if that passes the limit.
-  [[nodiscard]] Receipt overdraw(std::uint64_t bytes) { return take(bytes, true); }
+  [[nodiscard]] Receipt take(std::uint64_t bytes);
   /// Call it when a receipt has become memory, so that the peak leaves out what a driver refused.
   void note_peak();
   /// False if more has been taken already.
@@ -63,7 +61,6 @@ class Budget : public std::enable_shared_from_this<Budget> {
   void note_room() noexcept { ++*epoch_; }
 
  private:
-  Receipt take(std::uint64_t bytes, bool may_overdraw);
   [[nodiscard]] std::uint64_t own_untaken() const noexcept;
   [[nodiscard]] std::vector<std::shared_ptr<Cache>> caches() const;
 

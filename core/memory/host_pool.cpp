@@ -19,10 +19,16 @@ std::uint64_t bytes_locked_by(std::span<const std::byte> range) {
   return whole_pages(reinterpret_cast<std::uintptr_t>(range.data()) % page_bytes() + range.size());
 }
 
+Budget::Receipt take_over_caches(Budget& budget, std::uint64_t bytes) {
+  budget.make_room(bytes, Wait::no);
+  return budget.take(bytes);
+}
+
 }  // namespace
 
 HostPool::HostPool(std::shared_ptr<Budget> host, std::uint64_t pinned_limit, Log log)
     : host_(std::move(host)),
+      staging_(std::make_shared<Budget>(UINT64_MAX)),
       pinned_(std::make_shared<Budget>(pinned_limit)),
       ranges_(std::make_shared<PinnedRanges>()),
       cache_(std::make_shared<PinnedCache>(policy::pinned_cache(pinned_limit))),
@@ -36,7 +42,7 @@ HostBuffer HostPool::allocate_buffer(const backend::Device& device, std::uint64_
   auto pinned = cache_->take(device, whole_pages(bytes));
   if (!pinned) {
     host_->make_room(whole_pages(bytes), Wait::yes);
-    pinned = pin_new(device, bytes);
+    pinned = pin_new(device, bytes, *host_);
   }
   if (pinned) return Access::make<HostBuffer>(lend(std::move(*pinned), cache_), bytes, true);
   if (Block block = allocate_pageable(device, bytes)) {
@@ -52,41 +58,42 @@ HostBuffer HostPool::allocate_buffer(const backend::Device& device, std::uint64_
 }
 
 HostPool::Block HostPool::allocate(const backend::Device& device, std::uint64_t bytes) {
-  if (Block block = allocate_pinned(device, bytes)) return block;
-  if (Block block = allocate_pageable(device, bytes)) return block;
-  return pageable(device, bytes, host_->overdraw(whole_pages(bytes)));
+  auto pinned = pin_new(device, bytes, *staging_);
+  return pinned ? lend(std::move(*pinned), {}) : pageable(device, bytes, *staging_);
 }
 
 HostPool::Block HostPool::allocate_pinned(const backend::Device& device, std::uint64_t bytes) {
-  auto pinned = pin_new(device, bytes);
+  auto pinned = pin_new(device, bytes, *host_);
   return pinned ? lend(std::move(*pinned), {}) : nullptr;
 }
 
 HostPool::Block HostPool::allocate_pageable(const backend::Device& device,
                                             std::uint64_t bytes) try {
-  Budget::Receipt receipt = take_host(whole_pages(bytes));
-  return receipt ? pageable(device, bytes, std::move(receipt)) : nullptr;
+  return pageable(device, bytes, *host_);
 } catch (const std::bad_alloc&) {
   return nullptr;
 }
 
 HostPool::Block HostPool::pageable(const backend::Device& device, std::uint64_t bytes,
-                                   Budget::Receipt receipt) {
+                                   Budget& budget) {
+  Budget::Receipt receipt = take_over_caches(budget, whole_pages(bytes));
+  if (!receipt) return nullptr;
   const auto owner = std::make_shared<std::pair<Budget::Receipt, Block>>(std::move(receipt),
                                                                          allocate_pages(bytes));
   numa_.place({owner->second.get(), bytes}, device.info().pci_address);
-  host_->note_peak();
+  budget.note_peak();
   return {owner, owner->second.get()};
 }
 
-std::optional<Pinned> HostPool::pin_new(const backend::Device& device, std::uint64_t bytes) try {
+std::optional<Pinned> HostPool::pin_new(const backend::Device& device, std::uint64_t bytes,
+                                        Budget& budget) try {
   if (!device.capabilities().pinning || bytes == 0) return std::nullopt;
   Pinned pinned{&device, whole_pages(bytes), nullptr, take_pinned(device, whole_pages(bytes)), {}};
-  if (pinned.in_pinned) pinned.in_host = take_host(pinned.bytes);
+  if (pinned.in_pinned) pinned.in_host = take_over_caches(budget, pinned.bytes);
   if (!pinned.in_host) return std::nullopt;
   numa_.allocate_near(device.info().pci_address,
                       [&] { pinned.from_driver = device.allocate_pinned(pinned.bytes); });
-  host_->note_peak();
+  budget.note_peak();
   pinned_->note_peak();
   return pinned;
 } catch (const Error& error) {
@@ -129,15 +136,9 @@ HostPool::Pin HostPool::pin_of(const backend::Device& device,
   return ranges_->covering(device, range);
 }
 
-Budget::Receipt HostPool::take_host(std::uint64_t bytes) {
-  host_->make_room(bytes, Wait::no);
-  return host_->take(bytes);
-}
-
 Budget::Receipt HostPool::take_pinned(const backend::Device& device, std::uint64_t bytes) {
   if (device.info().shares_host_memory) return nullptr;
-  pinned_->make_room(bytes, Wait::no);
-  Budget::Receipt receipt = pinned_->take(bytes);
+  Budget::Receipt receipt = take_over_caches(*pinned_, bytes);
   if (!receipt) {
     log_(LogLevel::info, "{}: host.pinned has no room for {}; using pageable memory", device.id(),
          format_size(bytes));
@@ -159,6 +160,7 @@ HostMemoryStats HostPool::stats() const {
   return {.budget_bytes = host.limit,
           .reserved_bytes = host.taken,
           .peak_bytes = host.peak,
+          .staging_bytes = staging_->figures().taken,
           .pinned_budget_bytes = pinned.limit,
           .pinned_bytes = pinned.taken,
           .peak_pinned_bytes = pinned.peak,

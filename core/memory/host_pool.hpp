@@ -34,7 +34,7 @@ class HostPool {
   /// when freed. It may wait for streams, and throws if host.memory has no room.
   [[nodiscard]] HostBuffer allocate_buffer(const backend::Device& device, std::uint64_t bytes);
   /// For staging: pinned if possible and otherwise pageable. No transfer can go on without it, so
-  /// it may overdraw host.memory.
+  /// it comes on top of host.memory.
   [[nodiscard]] Block allocate(const backend::Device& device, std::uint64_t bytes);
   /// Pinned for the device's domain. Null if a limit or the driver forbids it, or it is of no use.
   [[nodiscard]] Block allocate_pinned(const backend::Device& device, std::uint64_t bytes);
@@ -58,15 +58,15 @@ class HostPool {
   void empty_cache();
 
  private:
-  [[nodiscard]] std::optional<Pinned> pin_new(const backend::Device& device, std::uint64_t bytes);
+  [[nodiscard]] std::optional<Pinned> pin_new(const backend::Device& device, std::uint64_t bytes,
+                                              Budget& budget);
   [[nodiscard]] Block lend(Pinned parts, const std::weak_ptr<PinnedCache>& cache);
-  [[nodiscard]] Block pageable(const backend::Device& device, std::uint64_t bytes,
-                               Budget::Receipt receipt);
-  [[nodiscard]] Budget::Receipt take_host(std::uint64_t bytes);
+  [[nodiscard]] Block pageable(const backend::Device& device, std::uint64_t bytes, Budget& budget);
   [[nodiscard]] Budget::Receipt take_pinned(const backend::Device& device, std::uint64_t bytes);
   void warn_of_refusal(const Error& error) const;
 
   std::shared_ptr<Budget> host_;
+  std::shared_ptr<Budget> staging_;
   std::shared_ptr<Budget> pinned_;
   std::shared_ptr<PinnedRanges> ranges_;
   std::shared_ptr<PinnedCache> cache_;

@@ -7,8 +7,8 @@
 #include "backend/stream.hpp"
 #include "backend/timestamp.hpp"
 #include "base/fail.hpp"
-#include "schedule/scheduler.hpp"
 #include "memory/stream_order.hpp"
+#include "schedule/scheduler.hpp"
 
 namespace hoist {
 

@@ -46,11 +46,12 @@ class Pin {
 
 struct HostMemoryStats {
   std::uint64_t budget_bytes = 0;  ///< host.memory
-  /// Host buffers, staging, weights held on the host, and devices that share the host's RAM.
+  /// Host buffers, weights held on the host, and devices that share the host's RAM.
   std::uint64_t reserved_bytes = 0;
   std::uint64_t peak_bytes = 0;
+  std::uint64_t staging_bytes = 0;        ///< for transfers, on top of host.memory
   std::uint64_t pinned_budget_bytes = 0;  ///< host.pinned
-  std::uint64_t pinned_bytes = 0;         ///< the application's own ranges too
+  std::uint64_t pinned_bytes = 0;         ///< staging and the application's own ranges too
   std::uint64_t peak_pinned_bytes = 0;
   std::uint64_t cached_bytes = 0;  ///< freed buffers that stay reserved and pinned, for reuse
 };

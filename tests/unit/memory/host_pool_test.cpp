@@ -44,6 +44,8 @@ TEST(HostPool, PinsNothingForADeviceThatSharesTheHostsMemory) {
 TEST(HostPool, RefusesWhatHostMemoryCannotHold) {
   const Runtime runtime = make_runtime({"host.memory=4MiB"});
   const Device sim = runtime.device("sim");
+  read_back(runtime, sim.allocate(4 * mib));  // whose staging takes nothing from it
+  EXPECT_GT(runtime.host_memory().staging_bytes, 0);
   const HostBuffer most = sim.allocate_host(3 * mib);
   for (const std::uint64_t bytes : {2 * mib, UINT64_MAX}) {
     EXPECT_TRUE(throws(ErrorCode::out_of_memory, {"3.0 MiB of 4.0 MiB", "host.memory"},
