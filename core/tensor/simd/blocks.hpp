@@ -19,7 +19,7 @@ using Quads = std::uint32_t __attribute__((vector_size(lanes)));
 
 /// The NaN that x86 makes of infinity times zero, as an f16. With no other NaN among the scales,
 /// results do not depend on the order in which a compiler puts operands.
-inline constexpr std::uint16_t plain_nan = 0xfe00;
+inline constexpr std::array plain_nan = {std::byte{0x00}, std::byte{0xfe}};
 
 template <class Value = Bytes>
 HOIST_SIMD inline Value at(const std::byte* from) {
@@ -30,35 +30,27 @@ HOIST_SIMD inline Value at(const std::byte* from) {
 
 HOIST_SIMD inline Floats spread(float value) { return spread(value, value); }
 
-HOIST_SIMD inline Floats spread_nan() {
-  return spread_half(reinterpret_cast<const std::byte*>(&plain_nan));
-}
-
 HOIST_SIMD inline Floats half_at(const std::byte* from) {
-  if ((at<std::uint16_t>(from) & 0x7fff) > 0x7c00) [[unlikely]]
-    return spread_nan();
-  return spread_half(from);
+  const bool is_nan = (at<std::uint16_t>(from) & 0x7fff) > 0x7c00;
+  return spread_half(is_nan ? plain_nan.data() : from);
 }
 
-/// `width` bits of each byte, from bit `lowest` up. Processors shift words, not bytes.
-HOIST_SIMD inline Bytes field(const Bytes& bytes, unsigned lowest, unsigned width) {
-  const auto mask = static_cast<std::uint8_t>((1U << width) - 1);
-  return reinterpret_cast<Bytes>(reinterpret_cast<Words>(bytes) >> lowest) & mask;
+/// `width` bits of each byte, moved from bit `from` to bit `to`. Processors shift words, not bytes.
+HOIST_SIMD inline Bytes field(const Bytes& bytes, unsigned width, unsigned from, unsigned to = 0) {
+  const auto words = reinterpret_cast<Words>(bytes);
+  const auto mask = static_cast<std::uint8_t>(((1U << width) - 1) << to);
+  return reinterpret_cast<Bytes>(from > to ? words >> (from - to) : words << (to - from)) & mask;
 }
 
 /// The same, from a different bit in each four bytes.
-HOIST_SIMD inline Bytes field(const Bytes& bytes, const Quads& lowest, unsigned width) {
-  return field(reinterpret_cast<Bytes>(reinterpret_cast<Quads>(bytes) >> lowest), 0, width);
-}
-
-/// Each byte shifted up, where that loses no bits.
-HOIST_SIMD inline Bytes raised(const Bytes& bytes, unsigned places) {
-  return reinterpret_cast<Bytes>(reinterpret_cast<Words>(bytes) << places);
+HOIST_SIMD inline Bytes field(const Bytes& bytes, unsigned width, const Quads& from,
+                              unsigned to = 0) {
+  return field(reinterpret_cast<Bytes>(reinterpret_cast<Quads>(bytes) >> from), width, 0, to);
 }
 
 /// The low nibbles of sixteen bytes, and then their high ones.
 HOIST_SIMD inline Bytes nibbles_at(const std::byte* from) {
-  return field(twice(from), Quads{0, 0, 0, 0, 4, 4, 4, 4}, 4);
+  return field(twice(from), 4, Quads{0, 0, 0, 0, 4, 4, 4, 4});
 }
 
 /// The plain types.
@@ -102,7 +94,7 @@ struct Mxfp8 {
     if (exponent < folded_powers.size()) [[likely]]
       return out(codes * spread(folded_powers[exponent]));
     out(exponent == 0xff
-            ? spread_nan()
+            ? spread_half(plain_nan.data())
             : codes * spread(unit<DType::f8_e4m3fn>) * spread(scalar::as_float(exponent << 23)));
   }
 };

@@ -85,8 +85,8 @@ HOIST_SIMD inline Floats multiples(const Bytes& codes, const Floats& of_scales,
 }
 
 /// Two-bit codes lie four runs to a stretch of 32 bytes.
-HOIST_SIMD inline Bytes two_bits_at(const std::byte* from, unsigned run) {
-  return field(at(from + run / 4 * lanes), run % 4 * 2, 2);
+HOIST_SIMD inline Bytes two_bits_at(const std::byte* from, unsigned run, unsigned to = 0) {
+  return field(at(from + run / 4 * lanes), 2, run % 4 * 2, to);
 }
 
 /// 16 bytes of a scale nibble under an offset nibble, two-bit codes, f16 units of both.
@@ -113,16 +113,17 @@ struct Q3K : GgufBlock<256, 110> {
     const Bytes packed = twice(block + 92);
     constexpr Bytes low_places = {4, 5, 6, 7, 8, 9, 10, 11, 4, 5, 6, 7, 8, 9, 10, 11};
     constexpr Bytes top_places = {12, 13, 14, 15, 12, 13, 14, 15, 12, 13, 14, 15, 12, 13, 14, 15};
-    const Bytes lows = field(look_up(packed, low_places), Quads{0, 0, 4, 4}, 4);
-    const Bytes tops = field(look_up(packed, top_places), Quads{0, 2, 4, 6}, 2);
-    const Floats step = half_at(block + 108);
-    return multiples((lows | raised(tops, 4)) - 32, step, step);
+    const Bytes lows = field(look_up(packed, low_places), 4, Quads{0, 0, 4, 4});
+    const Bytes tops = field(look_up(packed, top_places), 2, Quads{0, 2, 4, 6}, 4);
+    const Floats step = half_at(block + 108) * spread(1 / 32.0F);
+    return multiples((lows | tops) - 32, step, step);
   }
   HOIST_SIMD static void decode(const std::byte* block, const Factors& f, auto& out) {
     HOIST_UNROLL
     for (unsigned run = 0; run < 8; ++run) {
-      const Bytes codes = two_bits_at(block + 32, run) | raised(field(at(block), run, 1), 2);
-      out(out.integers(codes - 4) * spread(f[2 * run], f[2 * run + 1]));
+      // With its top bit inverted and in the place of the sign, a code is centred, and 32 times too large.
+      const Bytes codes = two_bits_at(block + 32, run, 5) | field(~at(block), 1, run, 7);
+      out(out.integers(codes) * spread(f[2 * run], f[2 * run + 1]));
     }
   }
 };
@@ -146,8 +147,8 @@ struct Q4OrQ5K : GgufBlock<256, has_top_bits ? 176 : 144> {
     const std::byte* nibbles = block + (has_top_bits ? 48 : 16);
     HOIST_UNROLL
     for (unsigned run = 0; run < 8; ++run) {
-      Bytes codes = field(at(nibbles + run / 2 * lanes), run % 2 * 4, 4);
-      if constexpr (has_top_bits) codes |= raised(field(at(block + 16), run, 1), 4);
+      Bytes codes = field(at(nibbles + run / 2 * lanes), 4, run % 2 * 4);
+      if constexpr (has_top_bits) codes |= field(at(block + 16), 1, run, 4);
       out(multiply_subtract(out.integers(codes), spread(f[run]), spread(f[16 + run])));
     }
   }
@@ -163,8 +164,8 @@ struct Q6K : GgufBlock<256, 210> {
   HOIST_SIMD static void decode(const std::byte* block, const Factors& f, auto& out) {
     HOIST_UNROLL
     for (unsigned run = 0; run < 8; ++run) {
-      const Bytes low = field(at(block + (run / 4 * 2 + run % 2) * lanes), run % 4 / 2 * 4, 4);
-      const Bytes codes = low | raised(two_bits_at(block + 128, run), 4);
+      const Bytes low = field(at(block + (run / 4 * 2 + run % 2) * lanes), 4, run % 4 / 2 * 4);
+      const Bytes codes = low | two_bits_at(block + 128, run, 4);
       out(out.integers(codes - 32) * spread(f[2 * run], f[2 * run + 1]));
     }
   }
