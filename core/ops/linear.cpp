@@ -22,8 +22,6 @@ using std::uint64_t;
 constexpr uint64_t tile_elements = 1 << 16;
 /// Rows of the input that are multiplied together.
 constexpr uint64_t panel_rows = 64;
-/// Up to so many rows, dot products are faster than a panel, most of whose lanes would be idle.
-constexpr uint64_t few_rows = 4;
 
 /// sums[m, n] += input[m, k] × weight[n, k]ᵀ
 struct Product {
@@ -47,13 +45,12 @@ struct Product {
                         some_tiles);
   }
 
+  /// For one row of input, which would leave most lanes of a panel idle.
   void by_dots() const {
     const tensor::DotKernel dot = tensor::kernels_for(options.simd).dot;
     for_each_tile([&](const float* tile, uint64_t first, uint64_t rows) {
       for (uint64_t row = 0; row < rows; ++row) {
-        for (uint64_t i = 0; i < m; ++i) {
-          sums[i * n + first + row] += dot(input + i * k, tile + row * k, k);
-        }
+        sums[first + row] += dot(input, tile + row * k, k);
       }
     });
   }
@@ -175,7 +172,7 @@ class Linear {
 
   void multiply(const Product& product) const {
     if (is_transposed_) return product.by_transposed_tiles();
-    if (product.m <= few_rows) return product.by_dots();
+    if (product.m == 1) return product.by_dots();
     product.by_panels();
   }
 

@@ -125,7 +125,7 @@ TEST_F(Linear, TakesEveryLayoutAsItIsInEitherOrientation) {
 
 TEST_F(Linear, JoinsTilesThatBeginInsideBlocks) {
   const QuantizedTensor weight = quantized("q4_0", {416, 333}, cpu);
-  for (const std::uint64_t m : {2, 5}) {
+  for (const std::uint64_t m : {1, 3}) {
     check(weight.as(DType::f16), m, cpu);
     check(weight.transposed(), m, cpu);
   }
