@@ -110,3 +110,18 @@ def layers_file(layers, tmp_path_factory):
     path = tmp_path_factory.mktemp("layers") / "model.safetensors"
     save_file(layers, path)
     return path
+
+
+@pytest.fixture(scope="module")
+def bridge(build_dir):
+    """Casts and layouts on PyTorch's tensors. Its own threads only spin on tensors this small."""
+    import torch
+
+    from cast_bridge import CastBridge
+
+    bridge = CastBridge(build_dir)
+    assert bridge.instruction_sets[0] == "portable"
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield bridge
+    torch.set_num_threads(threads)

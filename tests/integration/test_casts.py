@@ -5,20 +5,13 @@ import numpy as np
 import pytest
 import torch
 
-from cast_bridge import DTYPES, CastBridge, bits_of
+from cast_bridge import DTYPES, bits_of
 
 # Python cannot load a library that was built with a sanitizer.
 pytestmark = pytest.mark.release_only
 
 HALVES = ["f16", "bf16"]
 FP8 = {"f8_e4m3fn": ml_dtypes.float8_e4m3fn, "f8_e5m2": ml_dtypes.float8_e5m2}
-
-
-@pytest.fixture(scope="module")
-def bridge(build_dir):
-    bridge = CastBridge(build_dir)
-    assert bridge.instruction_sets[0] == "portable"
-    return bridge
 
 
 @pytest.fixture(scope="module")

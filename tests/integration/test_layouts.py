@@ -8,7 +8,7 @@ import torch
 from comfy_kitchen.backends.eager import quantization as kitchen
 from comfy_kitchen.float_utils import to_blocked
 
-from cast_bridge import CastBridge, bits_of
+from cast_bridge import bits_of
 
 # Python cannot load a library that was built with a sanitizer.
 pytestmark = pytest.mark.release_only
@@ -22,11 +22,6 @@ BYTE_LAYOUTS = {
 EVERY_BYTE = np.arange(256, dtype=np.uint8)
 # Whole blocks; padding on both sides; less than one block; more than one tile of scales.
 SHAPES = [(128, 64), (200, 112), (3, 5), (131, 333)]
-
-
-@pytest.fixture(scope="module")
-def bridge(build_dir):
-    return CastBridge(build_dir)
 
 
 def widened(codes, dtype):
@@ -51,7 +46,7 @@ def assert_decodes_to(bridge, layout, parts, exact):
             assert torch.equal(bits_of(result), bits_of(results[0])), f"{simd} is not as portable"
         differ = bits_of(results[0]) != bits_of(expected)
         actual, wanted = results[0][differ], expected[differ]
-        assert actual.isnan().all() and wanted.isnan().all(), f"{actual[:5]} for {wanted[:5]}"
+        assert (actual.isnan() & wanted.isnan()).all(), f"{actual[:5]} for {wanted[:5]}"
 
 
 def assert_encodes_to(bridge, layout, values, expected):

@@ -121,7 +121,8 @@ struct Q3K : GgufBlock<256, 110> {
   HOIST_SIMD static void decode(const std::byte* block, const Factors& f, auto& out) {
     HOIST_UNROLL
     for (unsigned run = 0; run < 8; ++run) {
-      // With its top bit inverted and in the place of the sign, a code is centred, and 32 times too large.
+      // With its top bit inverted and in the place of the sign, a code is centred, and 32 times too
+      // large.
       const Bytes codes = two_bits_at(block + 32, run, 5) | field(~at(block), 1, run, 7);
       out(out.integers(codes) * spread(f[2 * run], f[2 * run + 1]));
     }

@@ -84,7 +84,7 @@ class Suite:
             self.report(case, threads, times[case], times["peer"], "torch copy_")
 
     def packed_tensors(self) -> Iterator[tuple[str, list[torch.Tensor]]]:
-        """Any bytes will do whose floats are finite, and a clear top bit of exponent sees to that."""
+        """Any bytes will do whose floats are finite, as they are without the top exponent bit."""
         noise = self.values.view(torch.uint8).flatten()[: 2 * ELEMENTS] & 0xBF
         scale = torch.tensor(SCALE)
         for layout in ("float8_e4m3fn", "float8_e5m2", "int8_tensorwise"):
