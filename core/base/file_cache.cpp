@@ -31,10 +31,10 @@ class DirectReader {
     const auto address = reinterpret_cast<std::uintptr_t>(into.data());
     if ((offset | address | into.size()) % sector == 0) return fill(offset, into, into.size());
 
-    if (!bounce_) bounce_ = allocate_pages(direct_piece + 2 * sector);
+    if (!bounce) bounce = allocate_pages(direct_piece + 2 * sector);
     const std::uint64_t lead = offset % sector;
     const std::uint64_t needed = lead + into.size();
-    const std::span whole(bounce_.get(), (needed + sector - 1) / sector * sector);
+    const std::span whole(bounce.get(), (needed + sector - 1) / sector * sector);
     if (!fill(offset - lead, whole, needed)) return false;
     std::memcpy(into.data(), whole.data() + lead, into.size());
     return true;
@@ -49,7 +49,7 @@ class DirectReader {
 
   int descriptor_;
   /// Kept for the thread, since faulting in new pages would cost as much as the read.
-  static inline thread_local std::shared_ptr<std::byte> bounce_;
+  static inline thread_local std::shared_ptr<std::byte> bounce;
 };
 
 }  // namespace

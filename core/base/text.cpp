@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cstring>
 #include <optional>
 
 namespace hoist {
@@ -74,6 +75,17 @@ std::string_view take_number(std::string_view& text) {
   return digits;
 }
 
+std::size_t shared_length(std::string_view left, std::string_view right) {
+  constexpr std::size_t word = 8;
+  const std::size_t most = std::min(left.size(), right.size());
+  std::size_t length = 0;
+  while (length + word <= most && std::memcmp(&left[length], &right[length], word) == 0) {
+    length += word;
+  }
+  while (length < most && left[length] == right[length]) ++length;
+  return length;
+}
+
 }  // namespace
 
 std::string printable(std::string_view text) {
@@ -94,7 +106,7 @@ std::string printable(std::string_view text) {
 
 bool natural_less(std::string_view left, std::string_view right) noexcept {
   // Names share long beginnings. Only a number that spans their end needs a second look.
-  auto shared = static_cast<std::size_t>(std::ranges::mismatch(left, right).in1 - left.begin());
+  std::size_t shared = shared_length(left, right);
   while (shared > 0 && is_digit(left[shared - 1])) --shared;
   std::string_view a = left.substr(shared);
   std::string_view b = right.substr(shared);

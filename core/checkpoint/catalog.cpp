@@ -104,7 +104,8 @@ const TensorInfo& Catalog::original_of(const TensorInfo& tensor) const noexcept 
 }
 
 const TensorInfo& Catalog::stored_as(const TensorInfo& tensor) const noexcept {
-  return index_of(tensor) < locations_.size() ? tensor : original_of(tensor);
+  const std::size_t index = index_of(tensor);
+  return tensors_[index < locations_.size() ? index : originals_[index]];
 }
 
 const Location& Catalog::locate(const TensorInfo& tensor) const noexcept {

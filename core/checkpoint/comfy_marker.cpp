@@ -18,11 +18,7 @@ constexpr auto torch_dtypes = std::to_array<std::pair<std::string_view, DType>>(
     {"torch.bfloat16", DType::bf16},
 });
 
-/// As Python would judge it.
-bool is_on(const JsonValue& value) {
-  return value.kind != Kind::null && text_of(value) != "0" &&
-         !(value.kind == Kind::other && value.text == "false");
-}
+bool is_on(const JsonValue& value) { return text_of(value) != "false" && text_of(value) != "0"; }
 
 /// A flag that Hoist does not know counts, because ignoring one like "convrot" gives noise. Other
 /// unknown fields are notes, or sizes that the shapes of the scales repeat.

@@ -71,8 +71,8 @@ bool is_one_of_several(std::string_view name) {
 std::optional<std::string> usual_choice(const fs::path& folder, const Names& names,
                                         Names& warnings) {
   for (const std::string_view stem : {"model", "diffusion_pytorch_model"}) {
-    const std::string file = fmt::format("{}.safetensors", stem);
-    const std::string index = file + ".index.json";
+    std::string file = fmt::format("{}.safetensors", stem);
+    std::string index = file + ".index.json";
     if (!holds(names, file) && !holds(names, index)) continue;
     if (!holds(names, index)) return file;
     if (!holds(names, file)) return index;

@@ -3,6 +3,7 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <unordered_map>
 #include <utility>
 
 #include "checkpoint/catalog.hpp"
@@ -40,9 +41,16 @@ class MarkingReader {
       : catalog_(catalog), warnings_(warnings) {}
 
   Markings read() && {
-    for (const TensorInfo& tensor : catalog_.tensors()) sort_out(tensor);
     apply_table();
-    for (const auto& [layer, parts] : layers_) judge(layer, parts);
+    for (const TensorInfo& tensor : catalog_.tensors()) sort_out(tensor);
+    for (const TensorInfo& tensor : catalog_.tensors()) {
+      const auto [layer, suffix] = LayerName::of(tensor.name);
+      if (suffix != "weight") continue;
+      if (const auto found = layers_.extract(layer)) judge(tensor, layer, found.mapped());
+    }
+    for (const auto& [layer, parts] : layers_) {
+      if (parts.marker) absent_.emplace(layer);
+    }
     warn();
     return std::move(markings_);
   }
@@ -54,7 +62,8 @@ class MarkingReader {
       markings_.weights[&tensor].quantization = {std::string(name_of(tensor.dtype)), tensor.shape};
     } else if (suffix == marker_suffix) {
       markings_.roles[&tensor] = TensorRole::marker;
-      layers_[layer].marker = parse_marker(catalog_.path(), tensor.name, text_in(tensor));
+      std::optional<Marker>& marker = layers_[layer].marker;
+      if (!marker) marker = parse_marker(catalog_.path(), tensor.name, text_in(tensor));
     } else if (suffix == "scaled_fp8") {
       markings_.roles[&tensor] = TensorRole::marker;
       old_markers_[layer] = &tensor;
@@ -80,10 +89,8 @@ class MarkingReader {
     return text;
   }
 
-  /// Null for a tied weight too, which is judged under the name that it is stored as.
   [[nodiscard]] const TensorInfo* weight_of(std::string_view layer) const {
-    const TensorInfo* weight = catalog_.find(LayerName{layer, {}}.with("weight"));
-    return weight != nullptr && &catalog_.stored_as(*weight) == weight ? weight : nullptr;
+    return catalog_.find(LayerName{layer, {}}.with("weight"));
   }
 
   void apply_table() {
@@ -123,16 +130,13 @@ class MarkingReader {
     return value == 1;
   }
 
-  void judge(std::string_view layer, const LayerParts& parts) {
-    const TensorInfo* weight = weight_of(layer);
-    if (weight == nullptr) {
-      if (parts.marker) absent_.emplace(layer);
-    } else if (parts.marker) {
-      mark(*weight, *parts.marker, parts.companions);
+  void judge(const TensorInfo& weight, std::string_view layer, const LayerParts& parts) {
+    if (parts.marker) {
+      mark(weight, *parts.marker, parts.companions);
     } else if (const TensorInfo* old = parts.has_old_scale ? old_marker_over(layer) : nullptr) {
-      judge_old(*weight, *old, parts);
-    } else if (bits_of(weight->dtype) <= 8 && !is_block_type(weight->dtype)) {
-      judge_unmarked(*weight, parts);
+      judge_old(weight, *old, parts);
+    } else if (bits_of(weight.dtype) <= 8 && !is_block_type(weight.dtype)) {
+      judge_unmarked(weight, parts);
     }
   }
 
@@ -219,7 +223,7 @@ class MarkingReader {
   std::vector<std::string>& warnings_;
   const LayoutRegistry built_in_;
   Markings markings_;
-  std::map<std::string_view, LayerParts> layers_;
+  std::unordered_map<std::string_view, LayerParts> layers_;
   std::map<std::string_view, const TensorInfo*> old_markers_;  ///< by the prefix that they cover
 
   std::size_t faults_ = 0;

@@ -1,7 +1,6 @@
 #include "checkpoint/safetensors_writer.hpp"
 
 #include <algorithm>
-#include <functional>
 #include <utility>
 
 #include "checkpoint/json.hpp"
@@ -50,8 +49,10 @@ SafetensorsWriter::Outline SafetensorsWriter::outline_of(const std::filesystem::
     cannot_write(path, fmt::format("it would have more than the limit of {} tensors", max_tensors));
   }
   // The format allows no gaps, so only putting the widest first aligns every tensor.
-  std::ranges::stable_sort(tensors, std::greater(),
-                           [](const TensorInfo& tensor) { return bits_of(tensor.dtype); });
+  std::ranges::sort(tensors, [](const TensorInfo& left, const TensorInfo& right) {
+    if (bits_of(left.dtype) == bits_of(right.dtype)) return natural_less(left.name, right.name);
+    return bits_of(left.dtype) > bits_of(right.dtype);
+  });
   Outline outline;
   std::string members = metadata.empty() ? "" : metadata_member(metadata);
   for (const TensorInfo& tensor : tensors) {

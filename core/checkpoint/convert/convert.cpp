@@ -34,7 +34,7 @@ float largest_in(std::span<const float> values) {
 /// Whether a cast to `dtype` is known to clip some of these. Infinities and NaNs hide that.
 bool exceed(std::span<const float> values, DType dtype) {
   if (dtype == DType::f32 || dtype == DType::bf16) return false;
-  const float limit = dtype == DType::f16 ? 65504 : dtype == DType::f8_e5m2 ? 57344 : 448;
+  const float limit = dtype == DType::f16 ? 65504.0F : dtype == DType::f8_e5m2 ? 57344.0F : 448.0F;
   const float largest = largest_in(values);
   return std::isfinite(largest) && largest > limit;
 }

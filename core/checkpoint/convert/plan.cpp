@@ -1,6 +1,5 @@
 #include "checkpoint/convert/plan.hpp"
 
-#include <algorithm>
 #include <optional>
 #include <set>
 #include <utility>
@@ -211,12 +210,12 @@ class ConversionPlanner {
 
 std::vector<TensorInfo> ConversionPlan::tensors() const {
   std::vector<TensorInfo> all;
+  all.reserve(copies.size() + casts.size() + quantizations.size() + marks.size());
   for (const CopyStep& step : copies) all.push_back(step.to);
   for (const CastStep& step : casts) all.push_back(step.to);
   for (const QuantizeStep& step : quantizations)
     all.insert(all.end(), step.to.begin(), step.to.end());
   for (const MarkStep& step : marks) all.push_back(step.to);
-  std::ranges::sort(all, natural_less, &TensorInfo::name);
   return all;
 }
 

@@ -41,7 +41,7 @@ struct ConversionPlan {
   Metadata metadata;
   ConvertResult result;  ///< as far as it is known
 
-  /// Every tensor of the new file, in natural order.
+  /// Every tensor of the new file.
   [[nodiscard]] std::vector<TensorInfo> tensors() const;
 };
 

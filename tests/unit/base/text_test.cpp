@@ -47,6 +47,13 @@ TEST(Text, NaturalOrderIsTotalAndComparesNumbersByValue) {
   }
 }
 
+TEST(Text, ANumberCountsWholeWhereverNamesBeginToDiffer) {
+  for (std::string start; start.size() < 20; start += 'x') {
+    EXPECT_TRUE(natural_less(start + "1029.b", start + "10210.a")) << start;
+    EXPECT_FALSE(natural_less(start + "1001", start + "102")) << start;
+  }
+}
+
 TEST(Text, EveryEncodingDecodesAlike) {
   for (const std::string_view saved : {
            "a\né🙂"sv,

@@ -10,7 +10,8 @@ namespace {
 using InMemory = CheckpointFolder;
 
 TEST_F(InMemory, ALoadedCheckpointIsAlignedAndOutlivesItsFile) {
-  std::string large(9'000'001, '\0');  // more than one thread takes at a time
+  std::string large;
+  large.resize(9'000'001);  // more than one thread takes at a time
   std::ranges::generate(
       large, [random = std::minstd_rand(7)]() mutable { return static_cast<char>(random()); });
   write_safetensors(model,
