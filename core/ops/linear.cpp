@@ -2,9 +2,11 @@
 #include <algorithm>
 #include <cstdint>
 #include <span>
+#include <string_view>
 #include <variant>
 #include <vector>
 
+#include "base/access.hpp"
 #include "base/fail.hpp"
 #include "hoist/dispatch.hpp"
 #include "hoist/low_rank.hpp"
@@ -106,7 +108,11 @@ struct Product {
 class Linear {
  public:
   Linear(const Call& call, const CodingOptions& options)
-      : inputs_(call.inputs), output_(call.output), options_(options) {
+      : output_(ops::borrow(call.output, *Access::stream(call.stream))), options_(options) {
+    const auto keep = [&](const auto& tensor) {
+      inputs_.emplace_back(ops::borrow(tensor, *Access::stream(call.stream)));
+    };
+    for (const Operand& operand : call.inputs) std::visit(keep, operand);
     std::visit(
         [&](const auto& weight) {
           weight_shape_ = weight.shape();

@@ -1,11 +1,14 @@
 #include "ops/operands.hpp"
 
 #include <algorithm>
+#include <memory>
+#include <utility>
 #include <variant>
 
 #include "backend/memory.hpp"
 #include "base/access.hpp"
 #include "base/fail.hpp"
+#include "memory/stream_order.hpp"
 
 namespace hoist::ops {
 namespace {
@@ -24,17 +27,21 @@ std::string list_parts(const QuantizedTensor& tensor) {
 
 }  // namespace
 
+std::vector<Tensor> parts_of(const Operand& operand) {
+  if (const auto* plain = std::get_if<Tensor>(&operand)) return {*plain};
+  std::vector<Tensor> parts;
+  for (const auto& [name, part] : std::get<QuantizedTensor>(operand).parts()) parts.push_back(part);
+  return parts;
+}
+
 const backend::Device* device_of(const Tensor& tensor) {
   return tensor.buffer().bytes() > 0 ? &Access::memory(tensor.buffer())->device() : nullptr;
 }
 
 bool lies_on(const Operand& operand, const backend::Device* device) {
-  const auto is_there = [&](const Tensor& part) {
+  return std::ranges::all_of(parts_of(operand), [&](const Tensor& part) {
     return part.bytes() == 0 || device_of(part) == device;
-  };
-  if (const auto* plain = std::get_if<Tensor>(&operand)) return is_there(*plain);
-  return std::ranges::all_of(std::get<QuantizedTensor>(operand).parts(),
-                             [&](const auto& named) { return is_there(named.second); });
+  });
 }
 
 std::string place_of(const Operand& operand) {
@@ -52,6 +59,22 @@ std::string describe(const Operand& operand) {
             format_shape(tensor.shape()), tensor.is_transposed() ? ", transposed" : "");
       },
       operand);
+}
+
+Tensor borrow(const Tensor& tensor, const backend::Stream& stream) {
+  if (device_of(tensor) == nullptr) return tensor;
+  if (tensor.is_transposed()) return borrow(tensor.transposed(), stream).transposed();
+  const Buffer& buffer = tensor.buffer();
+  const std::shared_ptr<backend::Memory> held(memory::hold_for(buffer, stream),
+                                              Access::memory(buffer).get());
+  return {tensor.dtype(), tensor.shape(),
+          Access::make<Buffer>(held, Access::offset(buffer), buffer.bytes())};
+}
+
+QuantizedTensor borrow(const QuantizedTensor& tensor, const backend::Stream& stream) {
+  NamedTensors parts = tensor.parts();
+  for (auto& [name, part] : parts) part = borrow(part, stream);
+  return tensor.with_parts(std::move(parts));
 }
 
 std::span<std::byte> address_of(const Tensor& tensor) {

@@ -4,15 +4,20 @@
 #include <cstddef>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "hoist/dispatch.hpp"
 #include "hoist/tensor.hpp"
 
 namespace hoist::backend {
 class Device;
-}
+class Stream;
+}  // namespace hoist::backend
 
 namespace hoist::ops {
+
+/// The tensor itself, or all its parts.
+std::vector<Tensor> parts_of(const Operand& operand);
 
 /// Null for a tensor on the host, or without bytes.
 const backend::Device* device_of(const Tensor& tensor);
@@ -23,6 +28,12 @@ std::string place_of(const Operand& operand);
 
 /// "f16 [2, 3]" or "nvfp4 [2, 3], transposed".
 std::string describe(const Operand& operand);
+
+/// The same tensor, for work that is queued on this stream now. It keeps only what the stream's
+/// order does not, so that a lease's ring or a stream's own memory can be used again before the
+/// work has run.
+Tensor borrow(const Tensor& tensor, const backend::Stream& stream);
+QuantizedTensor borrow(const QuantizedTensor& tensor, const backend::Stream& stream);
 
 /// Where a host function finds a tensor.
 std::span<std::byte> address_of(const Tensor& tensor);

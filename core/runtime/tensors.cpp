@@ -1,5 +1,6 @@
 // The members of Runtime that move, quantize and dispatch tensors.
 #include <cstring>
+#include <memory>
 #include <mutex>
 #include <utility>
 #include <vector>
@@ -7,6 +8,7 @@
 #include "base/access.hpp"
 #include "base/fail.hpp"
 #include "hoist/runtime.hpp"
+#include "memory/stream_order.hpp"
 #include "ops/coding.hpp"
 #include "ops/operands.hpp"
 #include "runtime/parts.hpp"
@@ -46,14 +48,16 @@ QuantizedTensor copy_into(const Runtime& runtime, const QuantizedTensor& from,
   return from.with_parts(std::move(parts));
 }
 
-void check_place(std::string_view operation, const Operand& operand,
-                 const backend::Device& device) {
+/// Checks that a tensor is on the stream's device, and holds the stream back until it may use it.
+void admit(std::string_view operation, const Operand& operand, backend::Stream& stream) {
+  const backend::Device& device = stream.device();
   if (!ops::lies_on(operand, &device)) {
     const std::string place = ops::place_of(operand);
     fail(ErrorCode::invalid_argument, "{}: cannot run {} on {}, which is on {}; move it here first",
          device.id(), operation, ops::describe(operand),
          place == device.id() ? "another runtime's device" : place);
   }
+  for (const Tensor& part : ops::parts_of(operand)) memory::prepare_for(part.buffer(), stream);
 }
 
 }  // namespace
@@ -123,12 +127,14 @@ Tensor Runtime::decode(const Stream& stream, const QuantizedTensor& tensor,
                        const Buffer& into) const {
   const Device device = parts_->device_of(stream);
   backend::Stream& queue = *Access::stream(stream);
-  check_place("decode", tensor, queue.device());
+  admit("decode", tensor, queue);
   const Shape& shape = tensor.form().shape;
-  const Tensor to = into.bytes() > 0 ? Tensor(tensor.dtype(), shape, into)
-                                     : Tensor::empty(tensor.dtype(), shape, device);
-  check_place("decode", to, queue.device());
-  if (to.bytes() > 0 && !ops::queue_decoding(queue, tensor, to.buffer(), parts_->coding)) {
+  const Tensor to(
+      tensor.dtype(), shape,
+      into.bytes() > 0 ? into : device.allocate(bytes_of(tensor.dtype(), shape), stream));
+  admit("decode", to, queue);
+  if (to.bytes() > 0 && !ops::queue_decoding(queue, ops::borrow(tensor, queue),
+                                             ops::borrow(to, queue).buffer(), parts_->coding)) {
     stream.synchronize();
     const QuantizedTensor packed = pin(tensor, device);
     const HostBuffer values = device.allocate_host(to.bytes());
@@ -144,19 +150,21 @@ void Runtime::add_handler(HandlerKey key, Handler handler) const {
 }
 
 void Runtime::dispatch(const Stream& stream, std::string_view operation,
-                       std::vector<Operand> inputs, const Tensor& output) const {
+                       const std::vector<Operand>& inputs, const Tensor& output) const {
   const Device device = parts_->device_of(stream);
   backend::Stream& queue = *Access::stream(stream);
-  for (const Operand& input : inputs) check_place(operation, input, queue.device());
-  check_place(operation, output, queue.device());
-  std::vector<std::shared_ptr<const void>> decoded;
-  parts_->dispatcher.dispatch(operation, {device, stream, std::move(inputs), output},
-                              [&](const QuantizedTensor& input) {
-                                Tensor plain = decode(stream, input);
-                                decoded.push_back(Access::memory(plain.buffer()));
-                                return plain;
-                              });
-  if (!decoded.empty()) queue.retain(std::move(decoded));
+  std::vector<std::shared_ptr<const void>> holds;
+  const auto take = [&](const Operand& operand) {
+    admit(operation, operand, queue);
+    for (const Tensor& part : ops::parts_of(operand)) {
+      if (auto hold = memory::hold_for(part.buffer(), queue)) holds.push_back(std::move(hold));
+    }
+  };
+  for (const Operand& input : inputs) take(input);
+  take(output);
+  parts_->dispatcher.dispatch(operation, {device, stream, inputs, output},
+                              [&](const QuantizedTensor& input) { return decode(stream, input); });
+  if (!holds.empty()) queue.retain(std::move(holds));
 }
 
 std::vector<Fallback> Runtime::fallbacks() const { return parts_->dispatcher.fallbacks(); }

@@ -130,8 +130,9 @@ class HOIST_API Runtime {
   /// Throws ErrorCode::invalid_argument if the name is taken.
   void add_layout(std::shared_ptr<const Layout> layout) const;
 
-  /// Queues the decoding of a tensor that is on the stream's device, into a buffer or else into new
-  /// memory. If the device cannot decode the layout, this waits for the stream and uses the host.
+  /// Queues the decoding of a tensor that is on the stream's device, into a buffer or else into
+  /// memory allocated for the stream. If the device cannot decode the layout, this waits for the
+  /// stream and uses the host.
   // NOLINTNEXTLINE(modernize-use-nodiscard): the caller may have the buffer
   Tensor decode(const Stream& stream, const QuantizedTensor& tensor, const Buffer& into = {}) const;
 
@@ -143,8 +144,8 @@ class HOIST_API Runtime {
   /// Queues an operation through the first handler that takes it: one for the layout of a quantized
   /// input, or for a parent of that, or else the plain one, on decoded copies. Throws
   /// ErrorCode::unsupported if there is none.
-  void dispatch(const Stream& stream, std::string_view operation, std::vector<Operand> inputs,
-                const Tensor& output) const;
+  void dispatch(const Stream& stream, std::string_view operation,
+                const std::vector<Operand>& inputs, const Tensor& output) const;
   [[nodiscard]] std::vector<Fallback> fallbacks() const;
 
  private:

@@ -166,6 +166,24 @@ TEST_F(Linear, NeedsNoRoomForADecodedWeightUnlessItFallsBack) {
   EXPECT_EQ(runtime.fallbacks().size(), 1);
 }
 
+TEST_F(Linear, FallsBackFarAheadOfItsStreamInTheRoomOfOneDecodedWeight) {
+  runtime.add_handler({"linear", "plain", "sim"}, host_linear());
+  const Tensor y = Tensor::empty(DType::f32, {512}, sim);
+  Gate gate;
+  {
+    const QuantizedTensor weight = quantized("q8_0", {512, 1024}, sim);
+    const Tensor x = upload(Values(1024), {1024}, sim);
+    const Tensor bias = upload(Values(512, 3), {512}, sim);
+    sim.stream().run(gate.waiter());
+    runtime.dispatch(sim.stream(), "linear", {x, weight}, y);
+    sim.set_budget(sim.memory().reserved_bytes);
+    for (int i = 0; i < 20; ++i) runtime.dispatch(sim.stream(), "linear", {x, weight, bias}, y);
+  }
+  EXPECT_GT(sim.memory().active_bytes, 512 * 1024) << "the inputs are kept for the queued work";
+  gate.open();
+  EXPECT_EQ(download(y, sim), Values(512, 3));
+}
+
 TEST_F(Linear, DecodesAQuantizedInputFirst) {
   const QuantizedTensor x = runtime.quantize(upload({127, -3}, {2}, cpu), "int8_tensorwise", cpu);
   const Tensor y = Tensor::empty(DType::f32, {1}, cpu);
