@@ -7,8 +7,7 @@ set_source_files_properties(${sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(hoist_tensor PUBLIC include PRIVATE .)
 # Results are defined to the bit, so only the source may fuse a product with a sum. At -O2,
 # g++ would not vectorise the loops of the encoders.
-target_compile_options(hoist_tensor PRIVATE -ffp-contract=off
-  $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
+target_compile_options(hoist_tensor PRIVATE -ffp-contract=off -ftree-vectorize)
 
 # What the conformance suite borrows.
 set(shared_parts base/text.cpp base/units.cpp backend/groups.cpp backend/blocking/backend.cpp)

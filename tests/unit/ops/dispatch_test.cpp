@@ -18,8 +18,8 @@ class Dispatch : public TensorFixture {
     });
   }
 
-  std::vector<std::string> asked_for(std::vector<Operand> inputs) {
-    runtime.dispatch(sim.stream(), "op", std::move(inputs), output);
+  std::vector<std::string> asked_for(const std::vector<Operand>& inputs) {
+    runtime.dispatch(sim.stream(), "op", inputs, output);
     return std::exchange(asked, {});
   }
 

@@ -42,8 +42,9 @@ class OffsetLayout final : public Layout {
     float offset = 0;
     std::memcpy(&offset, from.companions[0].data(), sizeof offset);
     Values values(from.count, offset);
-    for (std::size_t i = 0; i < values.size(); ++i)
-      values[i] += static_cast<std::int8_t>(from.data[i]);
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      values[i] += static_cast<float>(static_cast<std::int8_t>(from.data[i]));
+    }
     cast(values.data(), DType::f32, to, dtype, values.size());
   }
   void set_scales(float /*amax*/, const std::vector<std::span<std::byte>>& to) const override {

@@ -45,6 +45,7 @@ template <class From, class To, class Result, class Vector>
 Result convert_lanes(const Vector& vector) {
   std::array<To, sizeof(Result) / sizeof(To)> to{};
   const auto from = std::bit_cast<std::array<From, sizeof(Vector) / sizeof(From)>>(vector);
+  // NOLINTNEXTLINE(bugprone-signed-char-misuse): the sign is meant to spread
   for (std::size_t i = 0; i < to.size(); ++i) to[i] = static_cast<To>(from[i]);
   return std::bit_cast<Result>(to);
 }
