@@ -89,7 +89,7 @@ const TensorInfo* Catalog::find(std::string_view name) const noexcept {
 const TensorInfo& Catalog::own(const TensorInfo& tensor) const {
   const std::less<> before;
   if (!before(&tensor, tensors_.data()) && before(&tensor, tensors_.data() + tensors_.size())) {
-    return tensor;
+    return tensors_[index_of(tensor)];
   }
   if (const TensorInfo* found = find(tensor.name)) return *found;
   fail_to_find(path_, "has no tensor {}", quote(tensor.name));
