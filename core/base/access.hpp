@@ -13,6 +13,9 @@ struct Access {
 
   static const auto& memory(const auto& buffer) { return buffer.memory_; }
   static auto offset(const auto& buffer) { return buffer.offset_; }
+  static auto extent(const auto& view) { return view.extent_; }
+  static const auto& file(const auto& view) { return view.file_; }
+  static const auto& owner(const auto& view) { return view.owner_; }
   static const auto& stream(const auto& handle) { return handle.stream_; }
   static const auto& kernel(const auto& handle) { return handle.kernel_; }
   static const auto& node(const auto& operation) { return operation.node_; }

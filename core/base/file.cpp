@@ -41,16 +41,19 @@ void require_regular(const std::filesystem::path& path, mode_t mode) {
 
 }  // namespace
 
+File::File(std::filesystem::path path) : File(std::move(path), O_RDONLY) {}
+
+File File::for_update(std::filesystem::path path) { return {std::move(path), O_RDWR | O_CREAT}; }
+
 // Delegating makes the destructor close the descriptor if the body throws.
-File::File(std::filesystem::path path) : File() {
+File::File(std::filesystem::path path, int flags) : File() {
   path_ = std::move(path);
   // Merely opening a device can act on it, so look first. O_NONBLOCK and the second look cover a
   // path that is replaced in between.
   struct stat status{};
-  if (::stat(path_.c_str(), &status) != 0) fail_to_open(path_, errno);
-  require_regular(path_, status.st_mode);
+  if (::stat(path_.c_str(), &status) == 0) require_regular(path_, status.st_mode);
   do {
-    descriptor_ = ::open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+    descriptor_ = ::open(path_.c_str(), flags | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0666);
   } while (descriptor_ < 0 && errno == EINTR);
   if (descriptor_ < 0 || ::fstat(descriptor_, &status) != 0) fail_to_open(path_, errno);
   require_regular(path_, status.st_mode);
@@ -85,6 +88,20 @@ void File::read(std::uint64_t offset, std::span<std::byte> into) const {
            shown(path_), offset, size_);
     } else if (error != EINTR) {
       fail(ErrorCode::io, "{}: cannot be read at byte {}: {}", shown(path_), offset,
+           std::generic_category().message(error));
+    }
+  }
+}
+
+void File::write(std::uint64_t offset, std::span<const std::byte> bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t put = ::pwrite(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    const int error = errno;
+    if (put >= 0) {
+      offset += static_cast<std::uint64_t>(put);
+      bytes = bytes.subspan(static_cast<std::size_t>(put));
+    } else if (error != EINTR) {
+      fail(ErrorCode::io, "{}: cannot be written at byte {}: {}", shown(path_), offset,
            std::generic_category().message(error));
     }
   }

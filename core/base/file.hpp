@@ -16,6 +16,8 @@ class File {
   /// Follows links. Throws ErrorCode::not_found, or ErrorCode::bad_file for what cannot be opened
   /// or is not a regular file; never waits on a pipe or a device.
   explicit File(std::filesystem::path path);
+  /// For writing too. Creates the file if there is none, and leaves one that there is as it is.
+  static File for_update(std::filesystem::path path);
   File(File&& other) noexcept;
   File& operator=(File&& other) noexcept;
   ~File();
@@ -26,6 +28,8 @@ class File {
 
   /// Fills all of `into`, or throws ErrorCode::io.
   void read(std::uint64_t offset, std::span<std::byte> into) const;
+  /// Writes all of `bytes`, or throws ErrorCode::io.
+  void write(std::uint64_t offset, std::span<const std::byte> bytes) const;
   /// Like `read`, but what is not in the page cache yet stays out of it, where the system allows.
   void read_around_cache(std::uint64_t offset, std::span<std::byte> into) const;
   /// Starts to fetch a range into the page cache.
@@ -38,6 +42,7 @@ class File {
   static constexpr int unopened = -2;
 
   File() = default;
+  File(std::filesystem::path path, int flags);
   /// A second descriptor, with O_DIRECT, opened on first use. Negative if that was refused.
   [[nodiscard]] int direct_descriptor() const;
 

@@ -30,7 +30,7 @@ runtime::Commons commons_of(const config::Settings& settings,
   return {environment.log, host_budget, host_pool,
           std::make_shared<transfer::Engine>(
               std::make_shared<schedule::Scheduler>(environment.threads, settings.scheduler),
-              host_pool, settings)};
+              host_pool, settings, environment)};
 }
 
 std::vector<Device> handles_of(const std::vector<runtime::DevicePtr>& states) {
@@ -117,21 +117,6 @@ Model Runtime::load(const Checkpoint& checkpoint, const Device& device,
 Plan Runtime::plan(const Checkpoint& checkpoint, const Device& device,
                    const ModelOptions& options) const {
   return residency::draw_blueprint(checkpoint, options, parts_->open(device).venue).plan;
-}
-
-Operation Runtime::copy(std::span<const std::byte> from, const Buffer& to,
-                        const OperationOptions& options) const {
-  return parts_->commons.transfers->copy(from, to, options);
-}
-
-Operation Runtime::copy(const Buffer& from, std::span<std::byte> to,
-                        const OperationOptions& options) const {
-  return parts_->commons.transfers->copy(from, to, options);
-}
-
-Operation Runtime::copy(const Buffer& from, const Buffer& to,
-                        const OperationOptions& options) const {
-  return parts_->commons.transfers->copy(from, to, options);
 }
 
 }  // namespace hoist

@@ -29,10 +29,11 @@ std::vector<runtime::DevicePtr> open_backend(runtime::DeviceTable& table,
   return devices;
 }
 
-Seconds move_cost(transfer::Engine* engine, const backend::Device* from, const backend::Device& to,
-                  std::uint64_t bytes) {
-  const Seconds in = engine->estimate(to).time(bytes);
-  return from != nullptr ? std::max(in, engine->estimate(*from).time(bytes)) : in;
+TensorView view_of(const Region& region) {
+  // One that is written was declared so, and is not const.
+  const std::span host(const_cast<std::byte*>(region.host.data()), region.host.size());
+  return host.empty() ? transfer::bytes_view(region.buffer, region.bytes())
+                      : transfer::bytes_view(host, region.bytes());
 }
 
 /// The moves of one operation's data to the device that it is being issued to, and back.
@@ -49,9 +50,7 @@ class Visit {
     for (const Region& region : reads_) {
       const Buffer& local = local_.reads.emplace_back(place_for(region, device));
       if (is_at_home(region, local)) continue;
-      const Operation copy = region.host.empty()
-                                 ? engine_->copy(region.buffer, local, behind(stream))
-                                 : engine_->copy(region.host, local, behind(stream));
+      const Operation copy = engine_->copy(view_of(region), view_of(local), behind(stream));
       engine_->scheduler().order(*Access::stream(stream), *Access::node(copy));
     }
     for (const Region& region : writes_) {
@@ -71,11 +70,7 @@ class Visit {
       const Region& region = writes_[i];
       const Buffer& local = local_.writes[i];
       if (is_at_home(region, local)) continue;
-      // It was declared as written, so it is not const.
-      const std::span host(const_cast<std::byte*>(region.host.data()), region.host.size());
-      (host.empty() ? engine_->copy(local, region.buffer, behind(stream))
-                    : engine_->copy(local, host, behind(stream)))
-          .wait();
+      engine_->copy(view_of(local), view_of(region), behind(stream)).wait();
     }
   }
 
@@ -133,7 +128,7 @@ Operation Runtime::submit(std::string_view backend,
         issue(Access::make<Device>(devices[site.stream->device().info().index]),
               Access::make<Stream>(site.stream));
       },
-      options, std::bind_front(move_cost, parts_->commons.transfers.get()));
+      options, std::bind_front(&transfer::Engine::move_cost, parts_->commons.transfers.get()));
 }
 
 Operation Runtime::submit(

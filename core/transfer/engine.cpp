@@ -2,39 +2,24 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cstring>
-
-#include "base/access.hpp"
-#include "base/fail.hpp"
-#include "transfer/route.hpp"
 
 namespace hoist::transfer {
-namespace {
-
-void require_equal(std::uint64_t from, std::uint64_t to) {
-  if (from != to) fail(ErrorCode::invalid_argument, "cannot copy {} bytes into {}", from, to);
-}
-
-bool overlap(const Address& one, const Address& other, std::uint64_t bytes) {
-  return one.memory == other.memory && one.offset < other.offset + bytes &&
-         other.offset < one.offset + bytes;
-}
-
-}  // namespace
 
 Engine::Engine(std::shared_ptr<schedule::Scheduler> scheduler,
-               std::shared_ptr<memory::HostPool> host_pool, const config::Settings& settings)
+               std::shared_ptr<memory::HostPool> host_pool, const config::Settings& settings,
+               const backend::Environment& environment)
     : scheduler_(std::move(scheduler)),
       host_pool_(std::move(host_pool)),
       settings_(settings.transfers),
       simd_(settings.host.simd),
-      links_(settings, host_pool_) {}
+      threads_(environment.threads),
+      links_(settings, host_pool_, environment.log) {}
 
 Link Engine::link(const backend::Device& device, std::uint64_t room) {
-  if (device.info().host_addressable) return links_.measured_host_copy();
+  if (device.info().host_addressable) return links_.measured(Hop::host_copy, {}, {});
   const double declared = device.description().link_bandwidth;
   if (declared > 0) return {estimate(device).latency, declared};
-  return links_.measured(links_.port(device), Direction::upload, room);
+  return links_.measured(Hop::upload, {}, {&links_.port(device)}, room);
 }
 
 Link Engine::link(const Checkpoint& checkpoint, Caching caching) {
@@ -42,83 +27,32 @@ Link Engine::link(const Checkpoint& checkpoint, Caching caching) {
 }
 
 Link Engine::estimate(const backend::Device& device) {
-  return (device.info().host_addressable ? links_.host_copy() : links_.port(device).upload)
-      .estimate();
+  const Hop hop = device.info().host_addressable ? Hop::host_copy : Hop::upload;
+  return links_.gauge(hop, {}, {&links_.port(device)}).estimate();
 }
 
 Link Engine::estimate(const Checkpoint& checkpoint, Caching caching) {
-  return links_.reading(checkpoint, caching).estimate();
+  return links_.reading(checkpoint.path(), caching).estimate();
 }
 
-Operation Engine::copy(std::span<const std::byte> from, const Buffer& to,
-                       const OperationOptions& options) {
-  require_equal(from.size(), to.bytes());
-  if (from.empty()) return scheduler_->barrier(options.after);
-  return copy(Address::of(from.data()), Address::of(to), from.size(), {Access::memory(to)},
-              options);
-}
+std::shared_ptr<const Scratch> Engine::scratch_for(const Port& port) {
+  std::unique_lock lock(mutex_);
+  if (auto scratch = scratches_[&port].lock()) return scratch;
+  lock.unlock();
 
-Operation Engine::copy(const Buffer& from, std::span<std::byte> to,
-                       const OperationOptions& options) {
-  require_equal(from.bytes(), to.size());
-  if (to.empty()) return scheduler_->barrier(options.after);
-  return copy(Address::of(from), Address::of(to.data()), to.size(), {Access::memory(from)},
-              options);
-}
-
-Operation Engine::copy(const Buffer& from, const Buffer& to, const OperationOptions& options) {
-  require_equal(from.bytes(), to.bytes());
-  if (from.bytes() == 0) return scheduler_->barrier(options.after);
-  if (overlap(Address::of(from), Address::of(to), from.bytes())) {
-    fail(ErrorCode::invalid_argument, "cannot copy between ranges that overlap");
-  }
-  return copy(Address::of(from), Address::of(to), from.bytes(),
-              {Access::memory(from), Access::memory(to)}, options);
-}
-
-Operation Engine::copy(Address from, Address to, std::uint64_t bytes, Kept kept,
-                       const OperationOptions& options) {
-  const auto space = [](Address at) {
-    return at.memory != nullptr ? Space{Space::Kind::device, &at.device()->description()} : Space{};
-  };
-  const bool peers = from.host == nullptr && to.host == nullptr && from.device() != to.device() &&
-                     to.device()->can_read(*from.device());
-  const Route route = choose_route(space(from), space(to), peers);
-
-  using Where = std::function<Address(const Chunk&)>;
-  const Where source = [from](const Chunk& chunk) { return from + chunk.first; };
-  const Where target = [to](const Chunk& chunk) { return to + chunk.first; };
-  const Where first = [](const Chunk& chunk) { return Address::of(chunk.first_stage); };
-  const Where last = [](const Chunk& chunk) { return Address::of(chunk.last_stage); };
-  Pipeline pipeline{0, bytes, settings_.chunk, {}};
-  const auto add = [&](const backend::Device* device, const Where& into, const Where& out_of) {
-    pipeline.steps.push_back({device != nullptr ? &links_.port(*device) : nullptr,
-                              [into, out_of](const Chunk& chunk, Issuer* issuer) {
-                                if (issuer != nullptr)
-                                  return issuer->copy(into(chunk), out_of(chunk),
-                                                      one_row(chunk.count));
-                                std::memcpy(into(chunk).host, out_of(chunk).host, chunk.count);
-                              }});
-  };
-  const backend::Device* sender = from.host != nullptr ? nullptr : from.device();
-  const backend::Device* receiver = to.host != nullptr ? nullptr : to.device();
-  if (route.strategy != Strategy::staged) {
-    add(receiver, target, source);
-  } else {
-    add(sender, first, source);
-    if (route.recopies) add(nullptr, last, first);
-    add(receiver, target, last);
-    pipeline.stage_from = sender;
-    pipeline.stage_to = receiver;
-  }
-  return start({std::move(pipeline)}, std::move(kept), options);
-}
-
-// Latency may take a twentieth of a chunk's time, however long that makes the chunk.
-std::uint64_t Engine::slice_bytes(const Link& link) const {
-  constexpr std::uint64_t page = 4 * kib;
-  const double bytes = link.bandwidth * std::max(settings_.slice, 20 * link.latency).count();
-  return static_cast<std::uint64_t>(std::clamp<double>(bytes, page, 1e15)) / page * page;
+  // It takes a quarter of the room at most. Very small chunks cost more than they save.
+  constexpr std::uint64_t grain = 8 * kib;
+  const auto pool = port.pool.lock();
+  if (!pool) return nullptr;
+  const std::uint64_t room = std::min(pool->room() / 4, port.device.info().max_allocation_bytes);
+  const std::uint64_t share = std::min(2 * settings_.chunk, room / port.streams / grain * grain);
+  if (share < settings_.chunk / 16) return nullptr;
+  std::optional<Buffer> buffer = pool->try_allocate(share * port.streams);
+  if (!buffer) return nullptr;
+  auto scratch = std::make_shared<const Scratch>(Scratch{std::move(*buffer), share});
+  lock.lock();
+  scratches_[&port] = scratch;
+  return scratch;
 }
 
 Operation Engine::start(std::vector<Pipeline> pipelines, Kept kept,
@@ -126,9 +60,8 @@ Operation Engine::start(std::vector<Pipeline> pipelines, Kept kept,
   if (pipelines.empty()) return scheduler_->barrier(options.after);
   const auto all = std::make_shared<const std::vector<Pipeline>>(std::move(pipelines));
   const Pipeline& first = all->front();
-  const std::uint64_t count = first.end - first.begin;
-  if (all->size() == 1 && first.steps.size() == 1 && count <= first.chunk) {
-    return submit_step(*scheduler_, {all, &first}, first.steps.front(), {first.begin, count},
+  if (all->size() == 1 && first.steps.size() == 1 && first.end - first.begin <= first.chunk) {
+    return submit_whole(*scheduler_, {all, &first},
                        std::make_shared<Kept>(std::move(kept)), options);
   }
 

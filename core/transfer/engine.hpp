@@ -6,18 +6,23 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
 
+#include "base/fork.hpp"
 #include "config/settings.hpp"
 #include "hoist/buffer.hpp"
 #include "hoist/operation.hpp"
+#include "hoist/route.hpp"
+#include "hoist/view.hpp"
 #include "memory/host_pool.hpp"
 #include "schedule/scheduler.hpp"
 #include "transfer/image.hpp"
 #include "transfer/links.hpp"
 #include "transfer/staging.hpp"
+#include "transfer/survey.hpp"
 
 namespace hoist::transfer {
 
@@ -28,12 +33,16 @@ struct Scratch {
   std::uint64_t share = 0;  ///< bytes for each transfer stream
 };
 
+inline TensorView bytes_view(const auto& memory, std::uint64_t bytes) {
+  return {memory, DType::u8, {bytes}};
+}
+
 /// Carries transfers out: chooses the route, and gives its chunks to the scheduler. Each transfer
 /// is one operation, which keeps its buffers alive.
 class Engine {
  public:
   Engine(std::shared_ptr<schedule::Scheduler> scheduler,
-         std::shared_ptr<memory::HostPool> host_pool, const config::Settings& settings);
+         std::shared_ptr<memory::HostPool> host_pool, const config::Settings& settings, const backend::Environment& environment);
 
   [[nodiscard]] schedule::Scheduler& scheduler() const noexcept { return *scheduler_; }
   [[nodiscard]] Links& links() noexcept { return links_; }
@@ -66,10 +75,24 @@ class Engine {
   Link estimate(const backend::Device& device);
   Link estimate(const Checkpoint& checkpoint, Caching caching = Caching::keep);
 
-  Operation copy(std::span<const std::byte> from, const Buffer& to,
-                 const OperationOptions& options);
-  Operation copy(const Buffer& from, std::span<std::byte> to, const OperationOptions& options);
-  Operation copy(const Buffer& from, const Buffer& to, const OperationOptions& options);
+  // Copies may block while they test or measure a link that their route depends on.
+
+  Operation copy(const TensorView& from, const TensorView& to, const OperationOptions& options);
+
+  /// One end of a route whose memory does not exist. Both pointers are null for host memory.
+  struct Spot {
+    const backend::Device* device = nullptr;
+    const Stored* file = nullptr;
+    bool is_pinned = false;
+    DType dtype = DType::u8;
+
+    bool operator==(const Spot&) const = default;
+  };
+  /// These measure all the links of the route.
+  Route route(const TensorView& from, const TensorView& to);
+  Route route(const Spot& from, const Spot& to, std::uint64_t elements);
+  /// By what is known now. `from` is null for the host.
+  Seconds move_cost(const backend::Device* from, const backend::Device& to, std::uint64_t bytes);
 
   /// Saves what was learnt of the links, and gives up the staging memory and with it the devices.
   void close();
@@ -85,11 +108,15 @@ class Engine {
                                 const Step& model, const Upload& upload, std::uint64_t most,
                                 Kept& kept);
 
+  // copy.cpp
+  struct Job;
+  Survey survey(const Spot& from, const Spot& to, std::uint64_t elements);
+  Survey survey(Job& job);
+  std::optional<Pipeline> build(Job& job, Survey& survey, const Way& way);
+
   // engine.cpp
-  Operation copy(Address from, Address to, std::uint64_t bytes, Kept kept,
-                 const OperationOptions& options);
-  /// How many bytes cross the link in one time slice.
-  [[nodiscard]] std::uint64_t slice_bytes(const Link& link) const;
+  /// Null if the device has no room. The copies that convert on it at one time share it.
+  std::shared_ptr<const Scratch> scratch_for(const Port& port);
   /// The pipelines all end on the same device, or all on the host.
   Operation start(std::vector<Pipeline> pipelines, Kept kept, const OperationOptions& options);
   std::shared_ptr<Staging> staging_for(const Pipeline& pipeline);
@@ -98,10 +125,13 @@ class Engine {
   std::shared_ptr<memory::HostPool> host_pool_;
   config::TransferSettings settings_;
   Simd simd_;
+  unsigned threads_;
   Links links_;
+  Birthplace birthplace_;
 
   std::timed_mutex allocating_;  // lets one thread make a staging that several want
-  std::mutex mutex_;             // guards stagings_
+  std::mutex mutex_;             // guards all below
+  std::map<const Port*, std::weak_ptr<const Scratch>> scratches_;
   std::map<std::pair<const backend::Device*, const backend::Device*>, std::shared_ptr<Staging>>
       stagings_;
 };

@@ -57,10 +57,9 @@ void Gauge::observe(std::uint64_t bytes, Seconds time) {
 }
 
 Gauge& Gauges::kept(const std::string& name, Link guess) {
-  const std::optional<Link> stored = parse_link(cache_.find(name).value_or(""));
   const std::lock_guard lock(mutex_);
   const auto [entry, is_new] = entries_.try_emplace(name, guess, true);
-  if (is_new && stored) {
+  if (const auto stored = is_new ? parse_link(cache_.find(name).value_or("")) : std::nullopt) {
     entry->second.gauge.set(*stored);
     entry->second.stored_bandwidth = stored->bandwidth;
   }

@@ -42,6 +42,7 @@ void Image::mirror(const Segment& segment) {
     if (last.offset + last.bytes.size() == bytes_ &&
         reinterpret_cast<std::uintptr_t>(last.bytes.data()) + distance ==
             reinterpret_cast<std::uintptr_t>(segment.source)) {
+      last.has_gaps |= segment.offset > bytes_;
       last.bytes = {last.bytes.data(), distance + segment.bytes};
       return;
     }

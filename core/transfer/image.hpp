@@ -33,6 +33,7 @@ struct Segment {
 struct Mirror {
   std::uint64_t offset = 0;
   std::span<const std::byte> bytes;
+  bool has_gaps = false;  ///< padding, which only a pin over it all shows to be readable
 };
 
 /// Tensors of a checkpoint laid out in one run of bytes, so that many small ones move as one.
@@ -56,7 +57,7 @@ class Image {
   [[nodiscard]] std::span<const Segment> segments() const noexcept { return segments_; }
   /// The segments that reach into a range.
   [[nodiscard]] std::span<const Segment> within(std::uint64_t offset, std::uint64_t bytes) const;
-  /// The segments with sources, neighbours merged. Padding between two may not be readable.
+  /// The segments with sources, neighbours merged.
   [[nodiscard]] std::span<const Mirror> mirrors() const noexcept { return mirrors_; }
   /// Whether filling it does nothing but read files.
   [[nodiscard]] bool only_reads() const noexcept { return only_reads_; }

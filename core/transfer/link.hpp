@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "hoist/units.hpp"
@@ -13,6 +14,13 @@ struct Link {
 
   [[nodiscard]] Seconds time(std::uint64_t bytes) const noexcept {
     return latency + Seconds(static_cast<double>(bytes) / bandwidth);
+  }
+
+  /// The whole pages that cross in `slice`, or as many as make latency a twentieth of their time.
+  [[nodiscard]] std::uint64_t chunk_for(Seconds slice) const noexcept {
+    constexpr std::uint64_t page = 4 * kib;
+    const double bytes = bandwidth * std::max(slice, 20 * latency).count();
+    return static_cast<std::uint64_t>(std::clamp<double>(bytes, page, 1e15)) / page * page;
   }
 };
 

@@ -37,7 +37,7 @@ Step Engine::fill_step(const Image& image, Caching caching, std::byte* to) {
                 std::byte* into = to != nullptr ? to + chunk.first : chunk.last_stage;
                 image.fill(chunk.first, {into, chunk.count}, simd, caching);
               },
-          .gauge = image.only_reads() ? &links_.reading(image.checkpoint(), caching) : nullptr,
+          .gauge = image.only_reads() ? &links_.reading(image.checkpoint().path(), caching) : nullptr,
           .guarded = to != nullptr};
 }
 
@@ -47,7 +47,7 @@ std::vector<Pipeline> Engine::uploads(const Image& image, std::uint64_t bytes, C
                                       const Step& model, const Upload& upload, std::uint64_t most,
                                       Kept& kept) {
   const backend::Device& device = model.port->device;
-  const std::uint64_t slice = std::min(most, slice_bytes(model.port->upload.estimate()));
+  const std::uint64_t slice = std::min(most, model.port->upload.estimate().chunk_for(settings_.slice));
   std::vector<Pipeline> pipelines;
   std::uint64_t done = 0;
   const auto stage_until = [&](std::uint64_t end) {
@@ -67,7 +67,7 @@ std::vector<Pipeline> Engine::uploads(const Image& image, std::uint64_t bytes, C
   for (const Mirror& mirror : image.mirrors()) {
     if (mirror.offset >= bytes) break;
     memory::HostPool::Pin pin = host_pool_->pin_of(device, mirror.bytes);
-    if (!pin) continue;
+    if (!pin && (mirror.has_gaps || !model.port->takes_pageable_memory())) continue;
     kept.push_back(std::move(pin));
     stage_until(mirror.offset);
     done = std::min(mirror.offset + mirror.bytes.size(), bytes);

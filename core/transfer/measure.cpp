@@ -5,6 +5,7 @@
 #include <cstring>
 #include <functional>
 #include <memory>
+#include <vector>
 
 #include "backend/stream.hpp"
 #include "base/pages.hpp"
@@ -21,42 +22,54 @@ constexpr std::uint64_t most_trial = 8 * mib;
 /// Makes `count` copies of `bytes` each, one behind the other, and returns when they are done.
 using Trial = std::function<void(unsigned count, std::uint64_t bytes)>;
 
-/// The best of three runs, or of fewer if they are slow.
 Seconds time_trial(const Trial& trial, unsigned count, std::uint64_t bytes) {
+  const auto start = std::chrono::steady_clock::now();
+  trial(count, bytes);
+  return std::max<Seconds>(std::chrono::steady_clock::now() - start, 1ns);
+}
+
+/// The best of several runs, since a busy host only ever adds time.
+Seconds time_tiny_copies(const Trial& trial, unsigned count) {
   Seconds best = Seconds::max();
   Seconds spent{};
-  for (int run = 0; run < 3 && spent < 25ms; ++run) {
-    const auto start = std::chrono::steady_clock::now();
-    trial(count, bytes);
-    const Seconds time = std::chrono::steady_clock::now() - start;
+  for (int run = 0; run < 8 && (run < 2 || spent < 10ms); ++run) {
+    const Seconds time = time_trial(trial, count, 16);
     best = std::min(best, time);
     spent += time;
   }
-  return std::max<Seconds>(best, 1ns);
+  return best;
 }
 
-unsigned count_to_fill(Seconds period, Seconds each, double most) {
-  return static_cast<unsigned>(std::clamp(period / each, 1.0, most));
-}
-
-/// Tiny copies give the latency. Then the size grows until one copy is long enough to be timed.
+/// Tiny copies give the latency. Then each trial is sized to fill a period at the best rate so far,
+/// and the best of three that were about that large gives the bandwidth.
 Link fit_link(const Trial& trial, std::uint64_t most) {
-  constexpr std::uint64_t tiny = 16;
-  const Seconds round_trip = time_trial(trial, 1, tiny);
-  const unsigned more = count_to_fill(2ms, round_trip, 16);
+  constexpr std::uint64_t most_copies = 64;
+  const Seconds round_trip = time_tiny_copies(trial, 1);
+  const auto more = static_cast<unsigned>(std::clamp(2ms / round_trip, 1.0, 16.0));
   const Seconds latency =
-      std::clamp((time_trial(trial, 1 + more, tiny) - round_trip) / more, Seconds{}, round_trip);
+      std::clamp((time_tiny_copies(trial, 1 + more) - round_trip) / more, Seconds{}, round_trip);
 
-  std::uint64_t bytes = least_trial;
-  Seconds each = time_trial(trial, 1, bytes);
-  while (bytes < most && each - round_trip < 1ms) {
-    bytes = std::min(bytes * 4, most);
-    each = time_trial(trial, 1, bytes);
+  const Seconds period = std::clamp<Seconds>(4 * round_trip, 8ms, 25ms);
+  const auto filling = [&](double rate) {
+    return std::clamp(static_cast<std::uint64_t>(rate * period.count()) / least_trial * least_trial,
+                      least_trial, most * most_copies);
+  };
+  double best = 0;
+  double bandwidth = 0;
+  Seconds spent{};
+  for (int run = 0, full = 0; full < 3 && (run < 3 || spent < 100ms); ++run) {
+    const std::uint64_t bytes = std::min(filling(best), most);
+    const auto count = static_cast<unsigned>(filling(best) / bytes);
+    const Seconds time = time_trial(trial, count, bytes);
+    const Seconds on_wire = std::max(time - round_trip - (count - 1) * latency, time / 2);
+    const auto total = static_cast<double>(count * bytes);
+    spent += time;
+    best = std::max(best, total / on_wire.count());
+    const bool is_full = 2 * count * bytes >= filling(best);
+    bandwidth = std::max(bandwidth, total / (is_full ? on_wire : time).count());
+    if (is_full) ++full;
   }
-  const unsigned count = count_to_fill(12ms, each, 64);
-  const Seconds all = time_trial(trial, count, bytes);
-  const Seconds on_wire = std::max(all - round_trip - (count - 1) * latency, all / 16);
-  return {latency, static_cast<double>(count * bytes) / on_wire.count()};
+  return {latency, bandwidth};
 }
 
 /// The largest block up to `most` that the device has room for now.
@@ -64,7 +77,7 @@ std::optional<Buffer> borrow(const Port& port, std::uint64_t most) {
   const auto pool = port.pool.lock();
   if (!pool) return std::nullopt;
   const std::uint64_t bytes =
-      std::min({most, pool->room(), port.device.info().max_allocation_bytes});
+      std::min({most, pool->room(), port.device.info().max_allocation_bytes}) / least_trial * least_trial;
   return bytes >= 2 * least_trial ? pool->try_allocate(bytes) : std::nullopt;
 }
 
@@ -77,11 +90,15 @@ class TrialStream {
   TrialStream& operator=(const TrialStream&) = delete;
   ~TrialStream() { stream_.drain(); }
 
-  void copy(Address to, Address from, std::uint64_t bytes, unsigned times = 1) {
+  void repeat(unsigned times, const std::function<void(Issuer&)>& queue) {
     Issuer issuer(stream_, 0);
-    for (unsigned i = 0; i < times; ++i) issuer.copy(to, from, one_row(bytes));
+    for (unsigned i = 0; i < times; ++i) queue(issuer);
     issuer.flush();
     stream_.synchronize();
+  }
+
+  void copy(Address to, Address from, std::uint64_t bytes, unsigned times = 1) {
+    repeat(times, [&](Issuer& issuer) { issuer.copy(to, from, one_row(bytes)); });
   }
 
  private:
@@ -94,50 +111,104 @@ Link fit_copies(const Port& port, Address to, Address from, std::uint64_t most) 
                   most);
 }
 
-}  // namespace
-
-std::optional<Link> measure_device(const Port& port, Direction direction,
-                                   memory::HostPool& host_pool, std::uint64_t room) {
-  const std::optional<Buffer> buffer = borrow(port, std::min(room, most_trial));
-  if (!buffer) return std::nullopt;
-  const Address there = Address::of(*buffer);
-  const std::uint64_t bytes = buffer->bytes();
-  if (direction == Direction::internal)
-    return fit_copies(port, there + bytes / 2, there, bytes / 2);
-
-  const memory::HostPool::Block block = host_pool.allocate(port.device, bytes);
+memory::HostPool::Block touched_block(const Port& port, memory::HostPool& host,
+                                      std::uint64_t bytes) {
+  memory::HostPool::Block block = host.allocate(port.device, bytes);
   std::memset(block.get(), 0, bytes);
-  const Address here = Address::of(block.get());
-  return direction == Direction::upload ? fit_copies(port, there, here, bytes)
-                                        : fit_copies(port, here, there, bytes);
+  return block;
 }
 
-Link measure_host_copy() {
-  const auto block = allocate_pages(2 * most_trial);
-  std::memset(block.get(), 1, 2 * most_trial);
+std::uint64_t wider_of(DType one, DType other) {
+  return std::max(block_of(one).bytes, block_of(other).bytes);
+}
+
+}  // namespace
+
+std::optional<Link> measure_upload(const Port& port, memory::HostPool& host, std::uint64_t room) {
+  const auto there = borrow(port, std::min(room, most_trial));
+  if (!there) return std::nullopt;
+  const auto here = touched_block(port, host, there->bytes());
+  return fit_copies(port, Address::of(*there), Address::of(here.get()), there->bytes());
+}
+
+std::optional<Link> measure_download(const Port& port, memory::HostPool& host) {
+  const auto there = borrow(port, most_trial);
+  if (!there) return std::nullopt;
+  const auto here = touched_block(port, host, there->bytes());
+  return fit_copies(port, Address::of(here.get()), Address::of(*there), there->bytes());
+}
+
+std::optional<Link> measure_between(const Port& to, const Port& from) {
+  const auto target = borrow(to, most_trial);
+  const auto source = &to == &from ? target : borrow(from, most_trial);
+  if (!target || !source) return std::nullopt;
+  const std::uint64_t half = std::min(target->bytes(), source->bytes()) / 2;
+  return fit_copies(to, Address::of(*target) + half, Address::of(*source), half);
+}
+
+std::optional<Link> measure_conversion(const Port& port, DType to, DType from) {
+  const auto buffer = borrow(port, most_trial);
+  if (!buffer) return std::nullopt;
+  const Address first = Address::of(*buffer);
+  const std::uint64_t half = buffer->bytes() / 2;
+  TrialStream stream(port);
   return fit_link(
-      [first = block.get()](unsigned count, std::uint64_t bytes) {
-        for (unsigned i = 0; i < count; ++i) std::memcpy(first + most_trial, first, bytes);
+      [&](unsigned count, std::uint64_t bytes) {
+        stream.repeat(count, [&](Issuer& issuer) {
+          issuer.convert(first + half, to, first, from, bytes / wider_of(to, from));
+        });
+      },
+      half);
+}
+
+// The target starts as other bytes, so a copy that does nothing fails too.
+std::optional<bool> pattern_survives(const Port& to, const Port& from) {
+  const auto target = borrow(to, 256 * kib);
+  const auto source = borrow(from, 256 * kib);
+  if (!target || !source) return std::nullopt;
+  const std::uint64_t bytes = std::min(target->bytes(), source->bytes());
+  std::vector<std::byte> sent(bytes);
+  std::vector<std::byte> seen(bytes);
+  std::uint64_t state = 1;
+  for (std::byte& byte : sent) {
+    state = state * 6364136223846793005U + 1;
+    byte = static_cast<std::byte>(state >> 56);
+  }
+
+  TrialStream(from).copy(Address::of(*source), Address::of(sent.data()), bytes);
+  TrialStream stream(to);
+  stream.copy(Address::of(*target), Address::of(seen.data()), bytes);
+  stream.copy(Address::of(*target), Address::of(*source), bytes);
+  stream.copy(Address::of(seen.data()), Address::of(*target), bytes);
+  return seen == sent;
+}
+
+// It writes around the cache, as a transfer does in effect.
+Link measure_cast(DType to, DType from, Simd simd) {
+  const auto block = allocate_pages(2 * most_trial);
+  std::memset(block.get(), 0x3c, 2 * most_trial);
+  return fit_link(
+      [&, first = block.get()](unsigned count, std::uint64_t bytes) {
+        for (unsigned i = 0; i < count; ++i) {
+          cast(first, from, first + most_trial, to, bytes / wider_of(to, from),
+               {.threads = 1, .simd = simd, .bypass_cache = true});
+        }
       },
       most_trial);
 }
 
 // Nothing is read twice, since the second read would come from the page cache.
-std::optional<Link> measure_read(const Checkpoint& checkpoint, Caching caching) {
-  constexpr std::uint64_t piece = mib;
-  const auto block = allocate_pages(piece);
-  std::memset(block.get(), 0, piece);
+std::optional<Link> measure_read(
+    const std::function<std::size_t(std::span<std::byte>)>& read_next) {
+  std::vector<std::byte> block(mib);
   const auto start = std::chrono::steady_clock::now();
   Seconds spent{};
   std::uint64_t total = 0;
-  const auto has_enough = [&] { return spent >= 40ms || total >= 32 * piece; };
-  for (const TensorInfo& tensor : checkpoint.tensors()) {
-    for (std::uint64_t done = 0; done < tensor.bytes && !has_enough(); done += piece) {
-      const std::uint64_t bytes = std::min(piece, tensor.bytes - done);
-      checkpoint.read(tensor, done, {block.get(), bytes}, caching);
-      total += bytes;
-      spent = std::chrono::steady_clock::now() - start;
-    }
+  while (spent < 40ms && total < 32 * mib) {
+    const std::size_t bytes = read_next(block);
+    if (bytes == 0) break;
+    total += bytes;
+    spent = std::chrono::steady_clock::now() - start;
   }
   if (total < least_trial) return std::nullopt;
   return Link{{}, static_cast<double>(total) / spent.count()};

@@ -31,4 +31,9 @@ Meter::Reading::~Reading() {
   --(is_clean_ ? meter_.clean_ : meter_.others_);
 }
 
+bool Meter::is_busy() {
+  const std::lock_guard lock(mutex_);
+  return clean_ + others_ > 0;
+}
+
 }  // namespace hoist::transfer

@@ -29,6 +29,8 @@ class Meter {
     bool is_clean_;
   };
 
+  [[nodiscard]] bool is_busy();
+
  private:
   using Clock = std::chrono::steady_clock;
 

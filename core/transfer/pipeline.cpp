@@ -1,5 +1,7 @@
 #include "transfer/pipeline.hpp"
 
+#include <boost/container/small_vector.hpp>
+
 #include <algorithm>
 #include <chrono>
 #include <optional>
@@ -8,45 +10,72 @@
 namespace hoist::transfer {
 namespace {
 
-struct Task {
-  PipelinePtr pipeline;  // owns the step
-  const Step& step;
+bool has_not_ended(const Operation& operation) { return operation.state() < OperationState::done; }
+
+struct Piece {
+  PipelinePtr pipeline;
   Chunk chunk;
-  std::shared_ptr<const void> kept;
-  std::vector<Operation> after;
-  std::optional<Meter::Reading> reading{};
+};
+
+using Pieces = boost::container::small_vector<Piece, 1>;
+
+/// One step of a chunk, or of each in a batch.
+class Task {
+ public:
+  Task(Pieces pieces, std::size_t step, std::shared_ptr<const void> kept)
+      : pieces_(std::move(pieces)), step_(step), kept_(std::move(kept)) {}
+
+  static Operation submit(std::shared_ptr<Task> task, schedule::Scheduler& scheduler,
+                          const OperationOptions& options, schedule::Composite* whole) {
+    const Port* port = task->step().port;
+    if (port == nullptr) {
+      return scheduler.submit([task = std::move(task)] { task->run_on_host(); }, options, whole);
+    }
+    task->after_ = options.after;
+    return scheduler.submit(
+        port->device, backend::Stream::Purpose::transfer,
+        [task = std::move(task)](const schedule::Site& site) { task->issue(site); }, options, whole);
+  }
+
+ private:
+  [[nodiscard]] const Step& step() const { return pieces_.front().pipeline->steps[step_]; }
+  [[nodiscard]] Gauge* gauge() const { return pieces_.size() == 1 ? step().gauge : nullptr; }
+  [[nodiscard]] std::uint64_t bytes() const {
+    return pieces_.front().chunk.count * step().bytes_per_unit;
+  }
+
+  void run(Issuer* issuer) const {
+    for (const auto& [pipeline, chunk] : pieces_) pipeline->steps[step_].run(chunk, issuer);
+  }
 
   void run_on_host() const {
     const auto start = std::chrono::steady_clock::now();
-    step.run(chunk, nullptr);
-    if (step.gauge == nullptr) return;
-    step.gauge->observe(chunk.count * step.bytes_per_unit,
-                        std::chrono::steady_clock::now() - start);
+    run(nullptr);
+    if (gauge() != nullptr) gauge()->observe(bytes(), std::chrono::steady_clock::now() - start);
   }
 
   void issue(const schedule::Site& site) {
-    const bool is_held_back = std::ranges::any_of(
-        after, [](const Operation& before) { return before.state() < OperationState::done; });
-    reading.emplace(step.port->meter, is_held_back ? nullptr : step.gauge,
-                    chunk.count * step.bytes_per_unit);
+    const bool is_held_back = std::ranges::any_of(after_, has_not_ended);
+    reading_.emplace(step().port->meter, is_held_back ? nullptr : gauge(), bytes());
     Issuer issuer(*site.stream, site.index);
-    step.run(chunk, &issuer);
+    run(&issuer);
     issuer.flush();
   }
+
+  Pieces pieces_;
+  std::size_t step_;
+  std::shared_ptr<const void> kept_;
+  std::vector<Operation> after_;
+  std::optional<Meter::Reading> reading_;
 };
 
 }  // namespace
 
-Operation submit_step(schedule::Scheduler& scheduler, const PipelinePtr& pipeline, const Step& step,
-                      const Chunk& chunk, std::shared_ptr<const void> kept,
-                      const OperationOptions& options, schedule::Composite* whole) {
-  std::shared_ptr<Task> task(new Task{pipeline, step, chunk, std::move(kept), options.after});
-  if (step.port == nullptr) {
-    return scheduler.submit([task = std::move(task)] { task->run_on_host(); }, options, whole);
-  }
-  return scheduler.submit(
-      step.port->device, backend::Stream::Purpose::transfer,
-      [task = std::move(task)](const schedule::Site& site) { task->issue(site); }, options, whole);
+Operation submit_whole(schedule::Scheduler& scheduler, PipelinePtr pipeline,
+                       std::shared_ptr<const void> kept, const OperationOptions& options) {
+  const Chunk chunk{pipeline->begin, pipeline->end - pipeline->begin};
+  auto task = std::make_shared<Task>(Pieces{{std::move(pipeline), chunk}}, 0, std::move(kept));
+  return Task::submit(std::move(task), scheduler, options, nullptr);
 }
 
 Feed::Feed(PipelinePtr pipeline, std::shared_ptr<schedule::Composite> whole)
@@ -54,22 +83,37 @@ Feed::Feed(PipelinePtr pipeline, std::shared_ptr<schedule::Composite> whole)
 
 bool Feed::exhausted() const { return next_ == pipeline_->end || whole_->has_failed(); }
 
-void Feed::submit_next(std::byte* first_stage, std::byte* last_stage,
-                       const std::shared_ptr<const void>& slot) noexcept try {
-  const Chunk chunk{next_, std::min(pipeline_->chunk, pipeline_->end - next_), first_stage,
-                    last_stage};
-  next_ += chunk.count;
+bool Feed::is_batchable() const {
+  const auto is_done = [](const Operation& one) { return one.state() == OperationState::done; };
+  return pipeline_->batched_bytes > 0 && std::ranges::all_of(whole_->after(), is_done);
+}
 
+void Feed::submit_next(const Slot& slot, std::span<const Feed> along) noexcept try {
+  Chunk chunk{next_, std::min(pipeline_->chunk, pipeline_->end - next_), slot.first_stage,
+              slot.last_stage};
+  next_ += chunk.count;
+  Pieces pieces{{pipeline_, chunk}};
+  for (const Feed& other : along) {
+    const std::uint64_t taken = pieces.back().pipeline->batched_bytes;
+    chunk = {0, other.pipeline_->end, chunk.first_stage + taken, chunk.last_stage + taken};
+    pieces.push_back({other.pipeline_, chunk});
+  }
+
+  schedule::Scheduler& scheduler = whole_->scheduler();
   std::optional<Operation> previous;
-  for (const Step& step : pipeline_->steps) {
+  for (std::size_t step = 0; step < pipeline_->steps.size(); ++step) {
     OperationOptions options{.priority = whole_->priority()};
-    if (step.guarded) options.after = whole_->after();
+    if (pipeline_->steps[step].guarded) options.after = whole_->after();
     if (previous) options.after.push_back(*previous);
-    previous =
-        submit_step(whole_->scheduler(), pipeline_, step, chunk, slot, options, whole_.get());
+    previous = Task::submit(std::make_shared<Task>(pieces, step, slot.hold), scheduler, options,
+                            whole_.get());
+  }
+  for (const Feed& other : along) {
+    scheduler.submit([] {}, {.priority = whole_->priority(), .after = {*previous}}, other.whole_.get());
   }
 } catch (...) {
   whole_->fail(std::current_exception());
+  for (const Feed& other : along) other.whole_->fail(std::current_exception());
 }
 
 }  // namespace hoist::transfer

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "hoist/operation.hpp"
@@ -44,6 +45,10 @@ struct Pipeline {
   /// Between which devices it needs staging memory. Null is the host, and both null is none.
   const backend::Device* stage_from = nullptr;
   const backend::Device* stage_to = nullptr;
+  /// If it is so small that it may share a slot with others, the bytes that it needs there, and the
+  /// bytes that all may have together.
+  std::uint64_t batched_bytes = 0;
+  std::uint64_t batch_limit = 0;
 
   [[nodiscard]] bool is_staged() const noexcept {
     return stage_from != nullptr || stage_to != nullptr;
@@ -52,23 +57,31 @@ struct Pipeline {
 
 using PipelinePtr = std::shared_ptr<const Pipeline>;
 
-/// Gives one step of one chunk to the scheduler, which holds `kept` until it has ended.
-Operation submit_step(schedule::Scheduler& scheduler, const PipelinePtr& pipeline, const Step& step,
-                      const Chunk& chunk, std::shared_ptr<const void> kept,
-                      const OperationOptions& options, schedule::Composite* whole = nullptr);
+/// Gives a pipeline of one step and one chunk to the scheduler, which holds `kept` until its end.
+Operation submit_whole(schedule::Scheduler& scheduler, PipelinePtr pipeline,
+                       std::shared_ptr<const void> kept, const OperationOptions& options);
+
+/// Staging memory that is held for as long as a copy of this lives.
+struct Slot {
+  std::byte* first_stage = nullptr;
+  std::byte* last_stage = nullptr;
+  std::shared_ptr<const void> hold{};
+};
 
 /// A pipeline under way. The transfer counts as issued once its Feeds are gone.
 class Feed {
  public:
   Feed(PipelinePtr pipeline, std::shared_ptr<schedule::Composite> whole);
 
+  [[nodiscard]] const Pipeline& pipeline() const noexcept { return *pipeline_; }
   [[nodiscard]] const schedule::Composite& whole() const noexcept { return *whole_; }
   [[nodiscard]] bool exhausted() const;
+  /// Whether it is small, and waits for nothing, so that it cannot hold up or fail a batch.
+  [[nodiscard]] bool is_batchable() const;
 
-  /// Submits the next chunk, whose steps keep `slot` until they have all ended. A failure goes to
-  /// the transfer's operation.
-  void submit_next(std::byte* first_stage = nullptr, std::byte* last_stage = nullptr,
-                   const std::shared_ptr<const void>& slot = nullptr) noexcept;
+  /// Submits the next chunk, whose steps hold the slot until they have all ended. Batchable feeds
+  /// with the same steps can go along. A failure goes to the transfers' operations.
+  void submit_next(const Slot& slot = {}, std::span<const Feed> along = {}) noexcept;
 
  private:
   PipelinePtr pipeline_;

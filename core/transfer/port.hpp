@@ -12,13 +12,18 @@ namespace hoist::transfer {
 
 /// A device as transfers see it. It does not keep the device open.
 struct Port {
+  /// Without pinned memory, staging would only add a copy.
+  [[nodiscard]] bool takes_pageable_memory() const noexcept {
+    return !device.capabilities().pinning || device.info().shares_host_memory;
+  }
+
   const backend::Device& device;
   std::weak_ptr<memory::DevicePool> pool;
   unsigned streams;
   std::string name;  ///< in the cache; it changes with whatever may change the links
   Gauge& upload;
   Gauge& download;
-  Gauge& internal;
+  Gauge& within;
   Meter meter{};
 };
 

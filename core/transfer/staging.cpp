@@ -41,6 +41,24 @@ bool Staging::has_slot_for(int priority) const {
   return free_.size() > 1 || (!free_.empty() && priority > std::ranges::max(holders_));
 }
 
+/// Takes those that can go along with `first` from the front of the queue.
+std::vector<Feed> Staging::take_batch(const Feed& first, int priority) {
+  constexpr std::size_t most = 255;  // each may still be a call to the driver
+  std::vector<Feed> batch;
+  if (!first.is_batchable()) return batch;
+  std::uint64_t bytes = first.pipeline().batched_bytes;
+  while (!waiting_.empty() && batch.size() < most) {
+    auto& [rank, next] = *waiting_.begin();
+    bytes += next.pipeline().batched_bytes;
+    if (-rank.first != priority || !next.is_batchable() || bytes > first.pipeline().batch_limit) {
+      break;
+    }
+    batch.push_back(std::move(next));
+    waiting_.erase(waiting_.begin());
+  }
+  return batch;
+}
+
 void Staging::give_back(unsigned slot) {
   std::unique_lock lock(mutex_);
   holders_[slot] = unheld;
@@ -59,11 +77,13 @@ void Staging::pump(std::unique_lock<std::mutex>& lock) {
     free_.pop_back();
     auto entry = waiting_.extract(waiting_.begin());
     holders_[slot] = -entry.key().first;
+    std::vector<Feed> batch = take_batch(entry.mapped(), holders_[slot]);
     lock.unlock();
 
     entry.mapped().submit_next(
-        first_.get() + slot * slot_bytes_, last_.get() + slot * slot_bytes_,
-        {this, [self = shared_from_this(), slot](const void*) { self->give_back(slot); }});
+        {first_.get() + slot * slot_bytes_, last_.get() + slot * slot_bytes_,
+        {this, [self = shared_from_this(), slot](const void*) { self->give_back(slot); }}}, batch);
+    batch.clear();
     if (entry.mapped().exhausted()) entry = {};
 
     lock.lock();

@@ -15,6 +15,7 @@ namespace hoist::transfer {
 /// The slots of host memory that chunks pass through on one route. A free slot goes to the most
 /// urgent transfer, so that one overtakes a long transfer between two chunks. The last free
 /// slot is kept for a transfer more urgent than all that hold one, since those may wait for long.
+/// Small copies that have had to wait for a slot share the next one.
 ///
 /// A transfer comes here only when all that it depends on is on its way, so a slot in use is always
 /// returned without the help of another.
@@ -39,6 +40,7 @@ class Staging : public std::enable_shared_from_this<Staging> {
   }
   void rank_again();
   [[nodiscard]] bool has_slot_for(int priority) const;
+  std::vector<Feed> take_batch(const Feed& first, int priority);
   void give_back(unsigned slot);
   void pump(std::unique_lock<std::mutex>& lock);
 

@@ -33,6 +33,7 @@ add_dependencies(hoist-bench-cast hoist-cast-bridge)
 add_dependencies(hoist-bench-load hoist-load-bridge)
 add_dependencies(hoist-bench-start hoist-cli plugins)
 add_dependencies(hoist-bench-stream hoist-sim)
+add_dependencies(hoist-bench-transfer hoist-sim)
 
 # A blocking backend for the stream suite, in a folder that no other program searches.
 set(HOIST_PLUGIN_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/bench)

@@ -67,6 +67,7 @@ class Parser {
     add_inspect();
     add_plan();
     add_run();
+    add_route();
     add_convert();
     add_conform();
   }
@@ -85,7 +86,7 @@ class Parser {
       refuse_usage(error.what());
     }
     if (arguments_.command == nullptr)
-      refuse_usage("name a command: devices, inspect, plan, run, convert or conform");
+      refuse_usage("name a command: devices, inspect, plan, run, route, convert or conform");
     return arguments_;
   }
 
@@ -127,6 +128,26 @@ class Parser {
     });
     app.add_flag("--verify", arguments_.verify,
                  "Read the weights back in the last pass and compare them with the file");
+    add_shared(app);
+  }
+
+  void add_route() {
+    CLI::App& app = add_command("route", route, "Explain how a copy would go, and how long it takes");
+    RouteArguments& asked = arguments_.route;
+    for (const char* end : {"FROM", "TO"}) {
+      add_option(app, end, "", "A device, or host, pinned or file", [&asked](const auto& text) {
+        if (asked.ends.size() == 2) refuse("a route has only two ends");
+        asked.ends.push_back(text);
+      })->required();
+    }
+    add_option(app, "--size", "SIZE", "Of the source, such as 256MiB",
+               [&asked](const auto& text) { asked.bytes = parse_size(text); })
+        ->required();
+    add_option(app, "--from-dtype", "TYPE", "What the source holds (default: as the target)",
+               [&asked](const auto& text) { asked.from_dtype = parse_dtype(text); });
+    add_option(app, "--to-dtype", "TYPE", "What the target holds (default: as the source)",
+               [&asked](const auto& text) { asked.to_dtype = parse_dtype(text); });
+    app.add_flag("--measure", asked.measure, "Make such a copy too, and time it");
     add_shared(app);
   }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -15,6 +16,14 @@ struct Arguments;
 
 /// Returns all that belongs on standard output, so that a command that fails prints none of it.
 using Command = std::string (*)(const Arguments& arguments, const Config& config);
+
+struct RouteArguments {
+  std::vector<std::string> ends;
+  std::uint64_t bytes = 0;
+  std::optional<DType> from_dtype;
+  std::optional<DType> to_dtype;
+  bool measure = false;
+};
 
 /// The command line, checked as far as it can be without a file or a device.
 struct Arguments {
@@ -37,6 +46,8 @@ struct Arguments {
   std::string out;
   std::string target;             ///< a dtype or a layout
   std::vector<std::string> kept;  ///< patterns of names
+
+  RouteArguments route;
 
   std::string plugin;
   std::vector<std::string> suite_flags;  ///< as hoist-conform takes them

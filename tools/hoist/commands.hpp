@@ -13,6 +13,7 @@ std::string convert(const Arguments& arguments, const Config& config);
 std::string devices(const Arguments& arguments, const Config& config);
 std::string inspect(const Arguments& arguments, const Config& config);
 std::string plan(const Arguments& arguments, const Config& config);
+std::string route(const Arguments& arguments, const Config& config);
 std::string run(const Arguments& arguments, const Config& config);
 
 }  // namespace hoist::cli

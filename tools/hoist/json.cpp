@@ -101,6 +101,28 @@ std::string json_of(const PlanReport& report) {
   return document(json);
 }
 
+std::string json_of(const RouteReport& report) {
+  const Route& route = report.route;
+  Json legs = Json::array();
+  for (const Route::Leg& leg : route.legs) {
+    legs.push_back({{"name", leg.name},
+                    {"bytes", leg.bytes},
+                    {"latency_seconds", leg.latency.count()},
+                    {"bytes_per_second", leg.bandwidth},
+                    {"measured", leg.is_measured}});
+  }
+  return document({{"from", report.from},
+                   {"to", report.to},
+                   {"bytes", report.bytes},
+                   {"simulated", report.simulated},
+                   {"strategy", name_of(route.strategy)},
+                   {"reason", route.reason},
+                   {"predicted_seconds", route.predicted.count()},
+                   {"measured_seconds", report.measured ? Json(report.measured->count()) : Json()},
+                   {"chunks", route.chunks},
+                   {"legs", std::move(legs)}});
+}
+
 std::string json_of(const RunReport& report) {
   Json json = figures_of(report);
   json["peak_bytes"] = report.peak_bytes;

@@ -11,6 +11,7 @@ std::string json_of(const ConvertReport& report);
 std::string json_of(const DevicesReport& report);
 std::string json_of(const InspectReport& report);
 std::string json_of(const PlanReport& report);
+std::string json_of(const RouteReport& report);
 std::string json_of(const RunReport& report);
 
 }  // namespace hoist::cli

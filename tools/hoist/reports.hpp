@@ -11,6 +11,7 @@
 #include "hoist/convert.hpp"
 #include "hoist/device_info.hpp"
 #include "hoist/plan.hpp"
+#include "hoist/route.hpp"
 
 namespace hoist::cli {
 
@@ -65,6 +66,15 @@ struct RunReport : PlanReport {
   std::uint64_t peak_bytes = 0;
   std::vector<Pass> passes;
   std::optional<std::vector<ReadBack>> tensors;
+};
+
+struct RouteReport {
+  std::string from;
+  std::string to;
+  std::uint64_t bytes = 0;
+  bool simulated = false;
+  Route route;
+  std::optional<Seconds> measured{};
 };
 
 inline std::string_view name_of(TensorRole role) {

@@ -26,3 +26,5 @@
 #include "hoist/tensor.hpp"
 #include "hoist/text.hpp"
 #include "hoist/units.hpp"
+#include "hoist/route.hpp"
+#include "hoist/view.hpp"

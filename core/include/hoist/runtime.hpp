@@ -20,6 +20,8 @@
 #include "hoist/operation.hpp"
 #include "hoist/queue.hpp"
 #include "hoist/tensor.hpp"
+#include "hoist/route.hpp"
+#include "hoist/view.hpp"
 
 namespace hoist {
 
@@ -92,6 +94,9 @@ class HOIST_API Runtime {
   Operation copy(const Buffer& from, std::span<std::byte> to,
                  const OperationOptions& options = {}) const;
   Operation copy(const Buffer& from, const Buffer& to, const OperationOptions& options = {}) const;
+  /// The same between views of one shape, converting as `cast` does if their dtypes differ.
+  Operation copy(const TensorView& from, const TensorView& to,
+                 const OperationOptions& options = {}) const;
   /// Copies in place, scales too. Throws ErrorCode::invalid_argument if the two differ in layout,
   /// shape or parts. A tensor on the host must be kept until the operation has ended.
   Operation copy(const Tensor& from, const Tensor& to, const OperationOptions& options = {}) const;
@@ -109,6 +114,13 @@ class HOIST_API Runtime {
   [[nodiscard]] Queue host_queue() const;
   /// Waits until the queues of these devices have drained, and then for their compute streams.
   void synchronize(const std::vector<Device>& devices) const;
+
+  /// The view itself if it is on that device in that dtype, and else a dense copy in new memory.
+  [[nodiscard]] Arrival bring(const TensorView& from, const Destination& to,
+                              const OperationOptions& options = {}) const;
+  /// How such a copy would go, and why. Measures the links on first need.
+  [[nodiscard]] Route route(const TensorView& from, const TensorView& to) const;
+  [[nodiscard]] Route route(const Place& from, const Place& to, std::uint64_t elements) const;
 
   // These return when the result is complete. They do not wait for work that a stream holds.
 

@@ -2,34 +2,9 @@
 #include <optional>
 
 #include "support/rig.hpp"
-#include "transfer/route.hpp"
 
 namespace hoist::testing_support {
 namespace {
-
-using transfer::Space;
-using transfer::Strategy;
-
-TEST(Route, DependsOnWhatTheEndsShare) {
-  backend::Description cpu;
-  cpu.info.host_addressable = true;
-  const backend::Description card{};
-  const backend::Description twin{};
-  backend::Description foreign;
-  foreign.pin_domain.number = 1;
-  const auto on = [](const backend::Description& device) {
-    return Space{Space::Kind::device, &device};
-  };
-  const Space file{Space::Kind::file};
-
-  EXPECT_EQ(choose_route(file, on(cpu), false).strategy, Strategy::direct);
-  EXPECT_EQ(choose_route(file, on(card), false).strategy, Strategy::staged);
-  EXPECT_EQ(choose_route(on(card), on(cpu), false).strategy, Strategy::staged);
-  EXPECT_EQ(choose_route(on(card), on(card), false).strategy, Strategy::direct);
-  EXPECT_EQ(choose_route(on(card), on(twin), true).strategy, Strategy::peer);
-  EXPECT_FALSE(choose_route(on(card), on(twin), false).recopies);
-  EXPECT_TRUE(choose_route(on(card), on(foreign), false).recopies);
-}
 
 TEST(Transfer, EveryRouteDeliversOddSizesAtOddOffsets) {
   for (const char* setting : {"backends.sim.peer=off", "backends.sim.peer=on", "host.pinned=0",
@@ -88,6 +63,31 @@ TEST(Transfer, AnUrgentCopyOvertakesALongOneThatHoldsEverySlot) {
   interrupt.wait();
   runtime.barrier({*witness, long_copy}).wait();
   EXPECT_EQ(long_copy_then, OperationState::running);
+}
+
+TEST(Transfer, SmallCopiesThatWaitShareCallsToTheDriver) {
+  // Singly, they would run into the fault.
+  const Runtime runtime = make_runtime(
+      {"host.threads=1", "transfers.staging_chunks=1", "backends.sim.fail_at=copy:30"});
+  constexpr std::size_t count = 200;
+  const Bytes sent = random_bytes(count * 100, 5);
+  const Buffer buffer = runtime.device("sim").allocate(count * 256);
+  Bytes seen(sent.size());
+  for (const bool up : {true, false}) {
+    // The first copy's host step waits behind the start of all the others.
+    Gate gate;
+    runtime.submit(gate.waiter());
+    gate.await_arrival();
+    std::vector<Operation> copies;
+    for (std::size_t i = 0; i < count; ++i) {
+      const Buffer there = buffer.slice(i * 256, 100);
+      copies.push_back(up ? runtime.copy(std::span(sent).subspan(i * 100, 100), there)
+                          : runtime.copy(there, std::span(seen).subspan(i * 100, 100)));
+    }
+    gate.open();
+    runtime.barrier(copies).wait();
+  }
+  EXPECT_EQ(seen, sent);
 }
 
 TEST(Transfer, RefusesUnequalAndOverlappingRanges) {
