@@ -95,7 +95,8 @@ void File::read(std::uint64_t offset, std::span<std::byte> into) const {
 
 void File::write(std::uint64_t offset, std::span<const std::byte> bytes) const {
   while (!bytes.empty()) {
-    const ssize_t put = ::pwrite(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    const ssize_t put =
+        ::pwrite(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
     const int error = errno;
     if (put >= 0) {
       offset += static_cast<std::uint64_t>(put);

@@ -62,8 +62,8 @@ Arrival Runtime::bring(const TensorView& from, const Destination& to,
   const bool is_there =
       transfer::Address::of(from.buffer()).device() == parts_->open(to.device).device.get();
   if (is_there && dtype == from.dtype() && !to.copy) {
- return {from, submit([] {}, ordered(options, from, nullptr))};
-}
+    return {from, submit([] {}, ordered(options, from, nullptr))};
+  }
   const TensorView view(to.device.allocate(bytes_of(dtype, from.shape())), dtype, from.shape());
   return {view, copy(from, view, options)};
 }

@@ -26,7 +26,8 @@ Side side_of(const TensorView& view) {
 }
 
 /// Where two sides start, if that is in the same memory or file.
-std::optional<std::pair<std::uint64_t, std::uint64_t>> starts_of(const Side& one, const Side& other) {
+std::optional<std::pair<std::uint64_t, std::uint64_t>> starts_of(const Side& one,
+                                                                 const Side& other) {
   const auto& [first, second] = std::pair(one.address, other.address);
   if (first.host != nullptr && second.host != nullptr) {
     return std::pair(reinterpret_cast<std::uintptr_t>(first.host),
@@ -146,9 +147,8 @@ std::optional<Pipeline> Engine::build(Job& job, Survey& survey, const Way& way) 
   Side from = job.from;
   for (auto leg = way.legs.begin(); leg != way.legs.end();) {
     const Actor actor = actor_of(leg->hop);
-    const auto next = std::find_if(leg, way.legs.end(), [&](const Way::Leg& later) {
-      return actor_of(later.hop) != actor;
-    });
+    const auto next = std::find_if(
+        leg, way.legs.end(), [&](const Way::Leg& later) { return actor_of(later.hop) != actor; });
     const bool is_first = leg == way.legs.begin();
     const bool is_last = next == way.legs.end();
     Side to = job.to;
@@ -177,8 +177,8 @@ std::optional<Pipeline> Engine::build(Job& job, Survey& survey, const Way& way) 
       job.kept.push_back(scratch);
     }
     const bool is_telling = next - leg == 1 && mover.is_dense() && job.bytes() > small_copy;
-    pipeline.steps.push_back({port, std::move(mover), is_telling ? &survey.gauge(leg->hop) : nullptr,
-                              leg->element_bytes});
+    pipeline.steps.push_back({port, std::move(mover),
+                              is_telling ? &survey.gauge(leg->hop) : nullptr, leg->element_bytes});
     from = to;
     leg = next;
   }
@@ -186,7 +186,8 @@ std::optional<Pipeline> Engine::build(Job& job, Survey& survey, const Way& way) 
   if (way.strategy != Strategy::staged) return pipeline;
   if (survey.from.port != nullptr) pipeline.stage_from = &survey.from.port->device;
   if (survey.to.port != nullptr) pipeline.stage_to = &survey.to.port->device;
-  const bool cannot_fail_alone = !way.converter && job.from.file == nullptr && job.to.file == nullptr;
+  const bool cannot_fail_alone =
+      !way.converter && job.from.file == nullptr && job.to.file == nullptr;
   if (cannot_fail_alone && job.bytes() <= small_copy && pipeline.end <= pipeline.chunk) {
     pipeline.batched_bytes = job.bytes();
     pipeline.batch_limit = pipeline.chunk * block_of(job.from.dtype).bytes;
@@ -194,7 +195,8 @@ std::optional<Pipeline> Engine::build(Job& job, Survey& survey, const Way& way) 
   return pipeline;
 }
 
-Operation Engine::copy(const TensorView& from, const TensorView& to, const OperationOptions& options) {
+Operation Engine::copy(const TensorView& from, const TensorView& to,
+                       const OperationOptions& options) {
   if (!check_copy(from, to)) return scheduler_->submit([] {}, options);
   Job job(from, to);
   Survey found = survey(job);

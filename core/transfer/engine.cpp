@@ -61,8 +61,8 @@ Operation Engine::start(std::vector<Pipeline> pipelines, Kept kept,
   const auto all = std::make_shared<const std::vector<Pipeline>>(std::move(pipelines));
   const Pipeline& first = all->front();
   if (all->size() == 1 && first.steps.size() == 1 && first.end - first.begin <= first.chunk) {
-    return submit_whole(*scheduler_, {all, &first},
-                       std::make_shared<Kept>(std::move(kept)), options);
+    return submit_whole(*scheduler_, {all, &first}, std::make_shared<Kept>(std::move(kept)),
+                        options);
   }
 
   const Port* last = first.steps.back().port;

@@ -42,7 +42,8 @@ inline TensorView bytes_view(const auto& memory, std::uint64_t bytes) {
 class Engine {
  public:
   Engine(std::shared_ptr<schedule::Scheduler> scheduler,
-         std::shared_ptr<memory::HostPool> host_pool, const config::Settings& settings, const backend::Environment& environment);
+         std::shared_ptr<memory::HostPool> host_pool, const config::Settings& settings,
+         const backend::Environment& environment);
 
   [[nodiscard]] schedule::Scheduler& scheduler() const noexcept { return *scheduler_; }
   [[nodiscard]] Links& links() noexcept { return links_; }

@@ -46,9 +46,9 @@ std::string explain_path(const Query& query, const Way& way) {
   if (query.is_one_device) return fmt::format("both ends are on {}", to.name);
   if (!is_device(from) && !is_device(to)) return "the host can reach both ends";
   if (is_device(from) && is_device(to)) {
-    return fmt::format("{}, so chunks pass through host memory{}", why_not_as_peers(query.peering),
-                       query.shares_pinned_memory ? ""
-                                                  : ", from the pinned memory of one to the other's");
+    return fmt::format(
+        "{}, so chunks pass through host memory{}", why_not_as_peers(query.peering),
+        query.shares_pinned_memory ? "" : ", from the pinned memory of one to the other's");
   }
   const auto& [device, other] = is_device(from) ? std::pair(from, to) : std::pair(to, from);
   if (way.strategy == Strategy::direct) {

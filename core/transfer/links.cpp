@@ -21,8 +21,9 @@ constexpr Link guessed_file{{}, 2e9};
 
 Links::Links(const config::Settings& settings, std::shared_ptr<memory::HostPool> host_pool, Log log)
     : options_(settings.backends),
- simd_(std::min(settings.host.simd, best_simd())),
-      host_pool_(std::move(host_pool)), log_(std::move(log)),
+      simd_(std::min(settings.host.simd, best_simd())),
+      host_pool_(std::move(host_pool)),
+      log_(std::move(log)),
       gauges_(settings.transfers.cache ? CacheFile::of_user("links") : std::filesystem::path()) {}
 
 void Links::attach(const std::shared_ptr<memory::DevicePool>& pool, unsigned streams) {
@@ -139,7 +140,8 @@ Peering Links::test_peering(const Port& from, const Port& to) const {
     if (error.code() == ErrorCode::device_lost) throw;
     fault = error.what();
   }
-  log_(LogLevel::warning, "the peer link from {} to {} failed its test ({}); copying through the host",
+  log_(LogLevel::warning,
+       "the peer link from {} to {} failed its test ({}); copying through the host",
        from.device.id(), to.device.id(), fault);
   return Peering::corrupt;
 }

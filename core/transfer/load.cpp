@@ -32,13 +32,14 @@ void widen(Issuer& issuer, const Image& wire, const Image& held, const Chunk& ch
 
 /// Into the stage if `to` is null.
 Step Engine::fill_step(const Image& image, Caching caching, std::byte* to) {
-  return {.run =
-              [&image, caching, to, simd = simd_](const Chunk& chunk, Issuer*) {
-                std::byte* into = to != nullptr ? to + chunk.first : chunk.last_stage;
-                image.fill(chunk.first, {into, chunk.count}, simd, caching);
-              },
-          .gauge = image.only_reads() ? &links_.reading(image.checkpoint().path(), caching) : nullptr,
-          .guarded = to != nullptr};
+  return {
+      .run =
+          [&image, caching, to, simd = simd_](const Chunk& chunk, Issuer*) {
+            std::byte* into = to != nullptr ? to + chunk.first : chunk.last_stage;
+            image.fill(chunk.first, {into, chunk.count}, simd, caching);
+          },
+      .gauge = image.only_reads() ? &links_.reading(image.checkpoint().path(), caching) : nullptr,
+      .guarded = to != nullptr};
 }
 
 /// One pipeline for each stretch of the image that is pinned, and one for each stretch between.
@@ -47,7 +48,8 @@ std::vector<Pipeline> Engine::uploads(const Image& image, std::uint64_t bytes, C
                                       const Step& model, const Upload& upload, std::uint64_t most,
                                       Kept& kept) {
   const backend::Device& device = model.port->device;
-  const std::uint64_t slice = std::min(most, model.port->upload.estimate().chunk_for(settings_.slice));
+  const std::uint64_t slice =
+      std::min(most, model.port->upload.estimate().chunk_for(settings_.slice));
   std::vector<Pipeline> pipelines;
   std::uint64_t done = 0;
   const auto stage_until = [&](std::uint64_t end) {

@@ -77,7 +77,8 @@ std::optional<Buffer> borrow(const Port& port, std::uint64_t most) {
   const auto pool = port.pool.lock();
   if (!pool) return std::nullopt;
   const std::uint64_t bytes =
-      std::min({most, pool->room(), port.device.info().max_allocation_bytes}) / least_trial * least_trial;
+      std::min({most, pool->room(), port.device.info().max_allocation_bytes}) / least_trial *
+      least_trial;
   return bytes >= 2 * least_trial ? pool->try_allocate(bytes) : std::nullopt;
 }
 

@@ -112,9 +112,9 @@ Mover::Mover(const backend::Device* device, const Shape& shape, Side to, const S
       to_(to),
       from_(from),
       simd_(simd),
-      is_indirect_(to.dtype != from.dtype ||
- (to.file != nullptr && from.file != nullptr) ||
- ((to.file != nullptr || from.file != nullptr) && !Walk(shape, to_strides, from_strides).is_one_row())),
+      is_indirect_(to.dtype != from.dtype || (to.file != nullptr && from.file != nullptr) ||
+                   ((to.file != nullptr || from.file != nullptr) &&
+                    !Walk(shape, to_strides, from_strides).is_one_row())),
       in_(shape, is_indirect_ ? dense_strides(shape) : to_strides, from_strides),
       out_(is_indirect_ ? Walk(shape, to_strides, dense_strides(shape)) : in_),
       gathers_(!converts_in_place(device, from, in_)),

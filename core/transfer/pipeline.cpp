@@ -34,7 +34,8 @@ class Task {
     task->after_ = options.after;
     return scheduler.submit(
         port->device, backend::Stream::Purpose::transfer,
-        [task = std::move(task)](const schedule::Site& site) { task->issue(site); }, options, whole);
+        [task = std::move(task)](const schedule::Site& site) { task->issue(site); }, options,
+        whole);
   }
 
  private:
@@ -109,7 +110,8 @@ void Feed::submit_next(const Slot& slot, std::span<const Feed> along) noexcept t
                             whole_.get());
   }
   for (const Feed& other : along) {
-    scheduler.submit([] {}, {.priority = whole_->priority(), .after = {*previous}}, other.whole_.get());
+    scheduler.submit([] {}, {.priority = whole_->priority(), .after = {*previous}},
+                     other.whole_.get());
   }
 } catch (...) {
   whole_->fail(std::current_exception());

@@ -55,7 +55,8 @@ Way way_by(const Query& query, std::optional<Actor> converter, bool as_peers) {
   return way;
 }
 
-/// No device is busy with it for more than a slice, and it fits a slot wherever the host has a part.
+/// No device is busy with it for more than a slice, and it fits a slot wherever the host has a
+/// part.
 std::uint64_t chunk_of(const Query& query, const Way& way) {
   const std::uint64_t from = size_at(query.from);
   const std::uint64_t to = size_at(query.to);

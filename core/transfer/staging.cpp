@@ -81,8 +81,10 @@ void Staging::pump(std::unique_lock<std::mutex>& lock) {
     lock.unlock();
 
     entry.mapped().submit_next(
-        {first_.get() + slot * slot_bytes_, last_.get() + slot * slot_bytes_,
-        {this, [self = shared_from_this(), slot](const void*) { self->give_back(slot); }}}, batch);
+        {first_.get() + slot * slot_bytes_,
+         last_.get() + slot * slot_bytes_,
+         {this, [self = shared_from_this(), slot](const void*) { self->give_back(slot); }}},
+        batch);
     batch.clear();
     if (entry.mapped().exhausted()) entry = {};
 

@@ -22,9 +22,7 @@ class Stored {
   Stored(Checkpoint checkpoint, const TensorInfo& tensor)
       : path_(checkpoint.path()), checkpoint_(std::move(checkpoint)), tensor_(&tensor) {}
 
-  [[nodiscard]] const std::filesystem::path& path() const noexcept {
-    return path_;
-  }
+  [[nodiscard]] const std::filesystem::path& path() const noexcept { return path_; }
   /// Whether offsets into the two mean the same bytes.
   [[nodiscard]] bool is_same_as(const Stored& other) const {
     std::error_code ignored;

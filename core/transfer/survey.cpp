@@ -17,7 +17,8 @@ bool can_convert(const Port* port, DType from, DType to) try {
 }
 
 Query::End end_of(const Terminus& end, bool is_pinned, const Terminus& other) {
-  if (end.port != nullptr) return {Query::End::Kind::device, end.dtype, false, end.port->device.id()};
+  if (end.port != nullptr)
+    return {Query::End::Kind::device, end.dtype, false, end.port->device.id()};
   if (end.file != nullptr) return {Query::End::Kind::file, end.dtype};
   const bool suits = is_pinned || (other.port != nullptr && other.port->takes_pageable_memory());
   return {suits ? Query::End::Kind::pinned : Query::End::Kind::pageable, end.dtype};

@@ -132,7 +132,8 @@ class Parser {
   }
 
   void add_route() {
-    CLI::App& app = add_command("route", route, "Explain how a copy would go, and how long it takes");
+    CLI::App& app =
+        add_command("route", route, "Explain how a copy would go, and how long it takes");
     RouteArguments& asked = arguments_.route;
     for (const char* end : {"FROM", "TO"}) {
       add_option(app, end, "", "A device, or host, pinned or file", [&asked](const auto& text) {
@@ -140,9 +141,9 @@ class Parser {
         asked.ends.push_back(text);
       })->required();
     }
-    add_option(app, "--size", "SIZE", "Of the source, such as 256MiB",
-               [&asked](const auto& text) { asked.bytes = parse_size(text); })
-        ->required();
+    add_option(app, "--size", "SIZE", "Of the source, such as 256MiB", [&asked](const auto& text) {
+      asked.bytes = parse_size(text);
+    })->required();
     add_option(app, "--from-dtype", "TYPE", "What the source holds (default: as the target)",
                [&asked](const auto& text) { asked.from_dtype = parse_dtype(text); });
     add_option(app, "--to-dtype", "TYPE", "What the target holds (default: as the source)",

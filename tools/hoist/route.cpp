@@ -45,7 +45,9 @@ class RouteEnd {
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] const Place& place() const { return place_; }
   [[nodiscard]] const Device* device() const { return std::get_if<Device>(&place_.where); }
-  [[nodiscard]] bool is_simulated() const { return device() != nullptr && device()->info().simulated; }
+  [[nodiscard]] bool is_simulated() const {
+    return device() != nullptr && device()->info().simulated;
+  }
 
   /// Gives a file that many bytes to be read.
   void fill_file(std::uint64_t bytes) const {
@@ -93,8 +95,8 @@ class RouteEnd {
   void require_room(std::uint64_t bytes, std::uint64_t room) const {
     if (bytes <= room) return;
     throw Error(ErrorCode::invalid_argument,
-                fmt::format("{}: --measure needs {} there, but may take only {}; lower --size", name_,
-                            format_size(bytes), format_size(room)));
+                fmt::format("{}: --measure needs {} there, but may take only {}; lower --size",
+                            name_, format_size(bytes), format_size(room)));
   }
 
   const Runtime& runtime_;
@@ -104,7 +106,8 @@ class RouteEnd {
   int descriptor_ = -1;
 };
 
-/// The best of three copies, since the first also sets up staging memory; of fewer if they are slow.
+/// The best of three copies, since the first also sets up staging memory; of fewer if they are
+/// slow.
 Seconds time_copy(const Runtime& runtime, const TensorView& from, const TensorView& to) {
   Seconds best = Seconds::max();
   Seconds spent{};
@@ -159,9 +162,10 @@ std::string route(const Arguments& arguments, const Config& config) {
   RouteReport report{from.name(), to.name(), asked.bytes, from.is_simulated() || to.is_simulated(),
                      runtime.route(from.place(), to.place(), elements)};
   if (asked.measure) {
-    report.measured = report.route.strategy == Strategy::none
-                          ? Seconds{}
-                          : time_copy(runtime, from.allocate(elements, to), to.allocate(elements, from));
+    report.measured =
+        report.route.strategy == Strategy::none
+            ? Seconds{}
+            : time_copy(runtime, from.allocate(elements, to), to.allocate(elements, from));
   }
   return arguments.json ? json_of(report) : text_of(report);
 }

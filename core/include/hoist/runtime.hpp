@@ -19,8 +19,8 @@
 #include "hoist/model.hpp"
 #include "hoist/operation.hpp"
 #include "hoist/queue.hpp"
-#include "hoist/tensor.hpp"
 #include "hoist/route.hpp"
+#include "hoist/tensor.hpp"
 #include "hoist/view.hpp"
 
 namespace hoist {

@@ -20,8 +20,7 @@ using namespace std::chrono_literals;
 constexpr double bandwidth = 500e6;
 
 Runtime two_devices() {
-  return Runtime(
-      Config().set("backends.sim.devices=2").set("backends.sim.bandwidth=500MB/s"));
+  return Runtime(Config().set("backends.sim.devices=2").set("backends.sim.bandwidth=500MB/s"));
 }
 
 Seconds time_of(const std::function<void()>& body) {
@@ -39,7 +38,8 @@ Seconds median_of(std::size_t runs, const std::function<void()>& body) {
 
 std::vector<std::byte> pattern(std::uint64_t bytes) {
   std::vector<std::byte> result(bytes);
-  for (std::uint64_t i = 0; i < bytes; ++i) result[i] = static_cast<std::byte>(i ^ i >> 8 ^ i >> 17);
+  for (std::uint64_t i = 0; i < bytes; ++i)
+    result[i] = static_cast<std::byte>(i ^ i >> 8 ^ i >> 17);
   return result;
 }
 
@@ -150,10 +150,12 @@ void small_copies() {
 }
 
 void measuring() {
-  const Runtime runtime(Config().set("backends.sim.bandwidth=500MB/s").set("transfers.cache=false"));
+  const Runtime runtime(
+      Config().set("backends.sim.bandwidth=500MB/s").set("transfers.cache=false"));
   const Device device = runtime.device("sim");
   std::ignore = device.memory();  // opens it
-  const Seconds time = time_of([&] { std::ignore = runtime.route({HostMemory::pinned}, {device}, gib); });
+  const Seconds time =
+      time_of([&] { std::ignore = runtime.route({HostMemory::pinned}, {device}, gib); });
   print({"measuring one link (simulated)", time, 200ms, "limit", "without the cache"});
 }
 

@@ -20,10 +20,12 @@ using Hops = std::vector<Hop>;
 /// Links to the host carry 1 GB/s, and all others 100, unless they are listed.
 transfer::Way best_way(Query query, const std::map<Hop, double>& bandwidths = {}) {
   query.elements = 100'000'000;
-  return rank_ways(query, [&](Hop hop) {
-           const double usual = hop == Hop::upload || hop == Hop::download ? 1e9 : 1e11;
-           return Link{{}, bandwidths.contains(hop) ? bandwidths.at(hop) : usual};
-         }).front();
+  return rank_ways(query,
+                   [&](Hop hop) {
+                     const double usual = hop == Hop::upload || hop == Hop::download ? 1e9 : 1e11;
+                     return Link{{}, bandwidths.contains(hop) ? bandwidths.at(hop) : usual};
+                   })
+      .front();
 }
 
 Hops hops_of(const transfer::Way& way) {
@@ -50,7 +52,8 @@ TEST(Route, DependsOnWhatTheEndsShare) {
 }
 
 TEST(Route, TakesAPeerLinkOnlyIfItIsTrustedAndCheaper) {
-  Query query{.from = {EndKind::device}, .to = {EndKind::device}, .peering = transfer::Peering::trusted};
+  Query query{
+      .from = {EndKind::device}, .to = {EndKind::device}, .peering = transfer::Peering::trusted};
   EXPECT_EQ(best_way(query).strategy, Strategy::peer);
   EXPECT_EQ(best_way(query, {{Hop::peer, 5e8}}).strategy, Strategy::staged);
   query.peering = transfer::Peering::corrupt;
@@ -86,23 +89,26 @@ TEST(Route, TheSliceSettingSizesChunks) {
 
 TEST(Route, APeerLinkThatDeliversWrongBytesIsNoticedAndAvoided) {
   for (const bool corrupt : {false, true}) {
-    const Runtime runtime = make_runtime({"backends.sim.devices=2", "backends.sim.bandwidth=100MB/s",
-                                          corrupt ? "backends.sim.peer=corrupt" : "backends.sim.peer=on"});
+    const Runtime runtime =
+        make_runtime({"backends.sim.devices=2", "backends.sim.bandwidth=100MB/s",
+                      corrupt ? "backends.sim.peer=corrupt" : "backends.sim.peer=on"});
     const Bytes sent = random_bytes(50'000, 1);
     const TensorView from(runtime.device("sim:0").allocate(sent.size()), DType::u8, {sent.size()});
     const TensorView to(runtime.device("sim:1").allocate(sent.size()), DType::u8, {sent.size()});
     runtime.copy(sent, from.buffer()).wait();
     testing::internal::CaptureStderr();
     runtime.copy(from, to).wait();
-    EXPECT_EQ(testing::internal::GetCapturedStderr().find("wrong bytes") != std::string::npos, corrupt);
+    EXPECT_EQ(testing::internal::GetCapturedStderr().find("wrong bytes") != std::string::npos,
+              corrupt);
     EXPECT_EQ(read_back(runtime, to.buffer()), sent);
     EXPECT_EQ(runtime.route(from, to).strategy, corrupt ? Strategy::staged : Strategy::peer);
   }
 }
 
 TEST(Route, AFullDeviceHasTheHostConvertAndItsPeerLinkWait) {
-  const Runtime runtime = make_runtime({"backends.sim.devices=2", "backends.sim.peer=on",
-                                        "backends.sim.bandwidth=10MB/s", "devices.sim.memory=16KiB"});
+  const Runtime runtime =
+      make_runtime({"backends.sim.devices=2", "backends.sim.peer=on",
+                    "backends.sim.bandwidth=10MB/s", "devices.sim.memory=16KiB"});
   const std::vector<std::uint16_t> halves(4096, 0x3fc0);
   const TensorView wide(runtime.device("sim:0").allocate(16 * kib), DType::f32, {4096});
   runtime.copy({halves, DType::bf16, {4096}}, wide).wait();

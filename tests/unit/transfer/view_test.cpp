@@ -39,7 +39,10 @@ class Specimen {
  public:
   Specimen(const Runtime& runtime, std::string place, std::filesystem::path file, DType dtype,
            const Shape& shape, std::mt19937& random)
-      : runtime_(runtime), place_(std::move(place)), file_(std::move(file)), start_(random() % 2 * 3) {
+      : runtime_(runtime),
+        place_(std::move(place)),
+        file_(std::move(file)),
+        start_(random() % 2 * 3) {
     const std::size_t one = random() % shape.size();
     const std::size_t other = random() % 2 == 0 ? one : random() % shape.size();
     Shape whole = shape;
@@ -79,7 +82,8 @@ class Specimen {
 
  private:
   TensorView over_memory(DType dtype, const Shape& shape) {
-    if (place_ == "file") return TensorView::in_file(file_, start_, dtype, shape, FileAccess::update);
+    if (place_ == "file")
+      return TensorView::in_file(file_, start_, dtype, shape, FileAccess::update);
     if (place_ == "host") {
       pageable_.resize(expected.size());
       host_ = pageable_;
@@ -113,9 +117,9 @@ TEST(View, AnyPlaceCopiesToAnyOtherWithAnyStridesAndDtype) {
   std::mt19937 random(5);
   for (const char* setting : {"peer=off", "peer=on", "convert=false", "strided=false"}) {
     // On a slow link the devices convert wherever that saves bytes.
-    const Runtime runtime = make_runtime({"backends.sim.devices=2", "transfers.chunk=4KiB",
-                                          "backends.sim.bandwidth=10MB/s", "backends.sim.latency=0s",
-                                          std::string("backends.sim.") + setting});
+    const Runtime runtime = make_runtime(
+        {"backends.sim.devices=2", "transfers.chunk=4KiB", "backends.sim.bandwidth=10MB/s",
+         "backends.sim.latency=0s", std::string("backends.sim.") + setting});
     for (std::size_t round = 0; round < places.size() * places.size(); ++round) {
       const std::string& source = places[round % places.size()];
       const std::string& target = places[round / places.size() % places.size()];
@@ -148,7 +152,8 @@ TEST(View, RepeatsElementsAndSlicesACheckpoint) {
   const Arrival columns = runtime.bring(tensor.sliced(1, 1, 2, 2), {sim});
   EXPECT_EQ(read_back(runtime, columns.view.buffer(), {.after = {columns.ready}}),
             (Bytes{stored[1], stored[3], stored[5], stored[7], stored[9], stored[11]}));
-  const Arrival twice = runtime.bring({columns.view.buffer(), DType::u8, {2, 2}, {0, 1}}, {sim, {}, true});
+  const Arrival twice =
+      runtime.bring({columns.view.buffer(), DType::u8, {2, 2}, {0, 1}}, {sim, {}, true});
   EXPECT_EQ(read_back(runtime, twice.view.buffer(), {.after = {twice.ready}}),
             (Bytes{stored[1], stored[3], stored[1], stored[3]}));
 }
@@ -177,7 +182,8 @@ TEST(View, InterleavedViewsAreRefusedExactlyWhenTheyShareAByte) {
   std::set<std::uint64_t> taken;
   for (const std::uint64_t offset : offsets_of(at(0), 0)) taken.insert({offset, offset + 1});
   for (std::size_t shift = 1; shift < 120; ++shift) {
-    const bool shares = std::ranges::any_of(taken, [&](auto byte) { return taken.contains(byte + shift); });
+    const bool shares =
+        std::ranges::any_of(taken, [&](auto byte) { return taken.contains(byte + shift); });
     EXPECT_EQ(bool{throws(ErrorCode::invalid_argument, {"overlap"},
                           [&] { runtime.copy(at(0), at(shift)).wait(); })},
               shares)
@@ -197,24 +203,32 @@ TEST(View, RefusesWhatMakesNoSense) {
                           ErrorCode code = ErrorCode::invalid_argument) {
     EXPECT_TRUE(throws(code, {words}, [&] { std::ignore = body(); })) << words;
   };
-  refused("runs past the 136 bytes", [&] { return TensorView(memory, DType::f32, {4, 8}, {9, 1}); });
+  refused("runs past the 136 bytes",
+          [&] { return TensorView(memory, DType::f32, {4, 8}, {9, 1}); });
   refused("runs past", [&] { return TensorView(memory, DType::f32, {3}, {UINT64_MAX / 2 + 1}); });
   refused("cannot have the strides", [&] { return TensorView(memory, DType::u8, {4, 8}, {1}); });
-  refused("cannot be strided", [&] { return TensorView(memory, DType::q8_0, {2, 32}).transposed(); });
+  refused("cannot be strided",
+          [&] { return TensorView(memory, DType::q8_0, {2, 32}).transposed(); });
   refused("no dimension 2", [&] { return matrix.transposed(0, 2); });
   refused("out of 8", [&] { return matrix.sliced(1, 2, 3, 3); });
   refused("[8, 4] into [4, 8]", [&] { return runtime.copy(other.transposed(), matrix); });
   refused("read-only", [&] { return runtime.copy(matrix, other); });
-  refused("elements overlap", [&] { return runtime.copy(other, {memory, DType::f32, {4, 8}, {0, 1}}); });
-  refused("f32 to i32", [&] { return runtime.copy(other, {memory, DType::i32, {4, 8}}); },
-          ErrorCode::unsupported);
-  refused("has 3 bytes", [&] { return TensorView::in_file(folder.path() / "short", 2, DType::u8, {2}); },
-          ErrorCode::bad_file);
-  refused("is a folder", [&] {
-    return TensorView::in_file(folder.path(), 0, DType::u8, {2}, FileAccess::update);
-  }, ErrorCode::bad_file);
+  refused("elements overlap",
+          [&] { return runtime.copy(other, {memory, DType::f32, {4, 8}, {0, 1}}); });
+  refused(
+      "f32 to i32", [&] { return runtime.copy(other, {memory, DType::i32, {4, 8}}); },
+      ErrorCode::unsupported);
+  refused(
+      "has 3 bytes",
+      [&] { return TensorView::in_file(folder.path() / "short", 2, DType::u8, {2}); },
+      ErrorCode::bad_file);
+  refused(
+      "is a folder",
+      [&] { return TensorView::in_file(folder.path(), 0, DType::u8, {2}, FileAccess::update); },
+      ErrorCode::bad_file);
   const Runtime stranger = make_runtime();
-  refused("another runtime", [&] { return runtime.copy(constant, stranger.device("sim").allocate(136)); });
+  refused("another runtime",
+          [&] { return runtime.copy(constant, stranger.device("sim").allocate(136)); });
 }
 
 }  // namespace
