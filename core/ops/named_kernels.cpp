@@ -8,6 +8,7 @@
 #include "base/fail.hpp"
 #include "base/file_identity.hpp"
 #include "base/text.hpp"
+#include "memory/stream_order.hpp"
 
 namespace hoist::ops {
 namespace {
@@ -48,18 +49,24 @@ std::string identity_on(const DeviceInfo& device, const std::string& name, const
 
 bool is_empty(const Extent& size) { return size.x == 0 || size.y == 0 || size.z == 0; }
 
+// The function's buffers hold what a launch would: the memory, and not a weight's place.
 void run_on_host(const Stream& stream, const KernelDefinition::HostFunction& function,
-                 const KernelCall& call) {
-  const backend::Device& device = Access::stream(stream)->device();
-  for (const Argument& argument : call.arguments) {
-    const auto& memory = Access::memory(argument.buffer);
-    if (memory && &memory->device() != &device) {
+                 KernelCall call) {
+  backend::Stream& queue = *Access::stream(stream);
+  const backend::Device& device = queue.device();
+  for (Argument& argument : call.arguments) {
+    Buffer& buffer = argument.buffer;
+    backend::Memory* block = Access::memory(buffer).get();
+    if (block == nullptr) continue;
+    if (const backend::Device& owner = block->device(); &owner != &device) {
       fail(ErrorCode::invalid_argument, "{}: cannot launch {} with a buffer of {}", device.id(),
-           call.name,
-           memory->device().id() == device.id() ? "another runtime" : memory->device().id());
+           call.name, owner.id() == device.id() ? "another runtime" : owner.id());
     }
+    memory::prepare_for(buffer, queue);
+    const std::shared_ptr<backend::Memory> held(memory::hold_for(buffer, queue), block);
+    buffer = Access::make<Buffer>(held, Access::offset(buffer), buffer.bytes());
   }
-  stream.run([function, call] { function(call.size, call.arguments); });
+  stream.run([function, call = std::move(call)] { function(call.size, call.arguments); });
 }
 
 }  // namespace

@@ -150,6 +150,22 @@ TEST_F(NamedKernels, AnOperationFollowsEarlierUsersOfItsBuffersOnAnyDevice) {
   }
 }
 
+TEST_F(NamedKernels, AHostFunctionWaitsForTheStreamThatItsBufferWasAllocatedFor) {
+  const Device device = runtime->device("cpu");
+  const hoist::Stream other = device.create_stream();
+  testing_support::Gate gate;
+  device.stream().run(gate.waiter());
+  Buffer buffer = device.allocate(count * 4, device.stream());
+  device.stream().run([values = buffer.data<std::uint32_t>()] { std::fill_n(values, count, 100); });
+  buffer = {};
+  buffer = device.allocate(count * 4, device.stream());  // the same memory, still to be filled
+  runtime->kernels().launch(other, increase(buffer, 1));
+  const Operation launched = runtime->record(other);
+  EXPECT_FALSE(launched.wait_for(std::chrono::milliseconds(20)));
+  gate.open();
+  EXPECT_THAT(contents(buffer, {.after = {launched}}), Each(101));
+}
+
 TEST_F(NamedKernels, MistakesAreNamedAndSpoilNothing) {
   const KernelLibrary kernels = runtime->kernels();
   const Device device = runtime->device("opencl");
