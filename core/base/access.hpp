@@ -20,6 +20,7 @@ struct Access {
   static const auto& kernel(const auto& handle) { return handle.kernel_; }
   static const auto& node(const auto& operation) { return operation.node_; }
   static const auto& contents(const auto& adapter) { return adapter.contents_; }
+  static const auto& clone(const auto& model) { return model.clone_; }
   static const auto& state(const auto& device) { return device.state_; }
 };
 

@@ -38,6 +38,7 @@ DeviceSettings Settings::device(std::string_view backend, unsigned index,
     const auto found = devices.find(name);
     if (found == devices.end()) continue;
     if (found->second.memory) result.memory = found->second.memory;
+    if (found->second.mode) result.mode = found->second.mode;
     if (found->second.streams) result.streams = found->second.streams;
   }
   return result;

@@ -40,16 +40,27 @@ struct PluginSettings {
   std::vector<std::string> probe_variables;  ///< prefixes of names
 };
 
+/// How a device holds models. docs/models.md describes each.
+enum class Mode : std::uint8_t { high, normal, low, none, shared, disabled };
+
 struct DeviceSettings {
   std::optional<Size> memory;       ///< the budget; a share is of the device's total
   std::optional<unsigned> streams;  ///< transfer streams
+  std::optional<Mode> mode;
 };
 
 struct HostSettings {
   std::optional<Size> memory;  ///< shares, here and below, are of RAM
   std::optional<Size> pinned;
-  unsigned threads = 0;  ///< 0 is one for each processor
+  std::optional<Size> weights;
+  std::uint64_t read_ahead = 0;  ///< bytes for each model
+  unsigned threads = 0;          ///< 0 is one for each processor
   Simd simd = Simd::avx512;
+};
+
+struct ResidencySettings {
+  bool smart_memory = true;
+  std::optional<Seconds> idle_timeout;
 };
 
 struct SchedulerSettings {
@@ -74,6 +85,7 @@ struct Settings {
   /// By "cuda", "cuda:1" or "cuda:UUID", in lower case and with aliases resolved.
   std::map<std::string, DeviceSettings, std::less<>> devices;
   HostSettings host;
+  ResidencySettings residency;
   SchedulerSettings scheduler;
   TransferSettings transfers;
   LogLevel log_level = LogLevel::warning;

@@ -145,11 +145,11 @@ void DevicePool::set_evictor(Evictor evictor) {
   evictor_.swap(evictor);
 }
 
-std::uint64_t DevicePool::evict(std::uint64_t bytes) {
+std::uint64_t DevicePool::evict(std::uint64_t bytes, bool all_or_nothing) {
   std::unique_lock lock(mutex_);
   const Evictor evictor = evictor_;
   lock.unlock();
-  return evictor ? evictor(bytes) : 0;
+  return evictor ? evictor(bytes, all_or_nothing) : 0;
 }
 
 void DevicePool::relieve(std::uint64_t bytes) {
@@ -174,7 +174,7 @@ void DevicePool::set_budget(std::uint64_t bytes) {
 
 std::uint64_t DevicePool::reclaim(std::uint64_t bytes) {
   std::uint64_t freed = bytes > 0 ? cache_->release(bytes, Wait::yes) : 0;
-  if (freed < bytes) freed += evict(bytes - freed);
+  if (freed < bytes) freed += evict(bytes - freed, false);
   empty_plugins_cache();
   return freed;
 }

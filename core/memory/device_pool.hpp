@@ -31,7 +31,8 @@ class DevicePool {
  public:
   using Kind = backend::Memory::Kind;
   /// Frees about that many bytes of weights, and returns how many. No lock of the pool's is held.
-  using Evictor = std::function<std::uint64_t(std::uint64_t bytes)>;
+  /// With `all_or_nothing` it frees none unless it can free enough.
+  using Evictor = std::function<std::uint64_t(std::uint64_t bytes, bool all_or_nothing)>;
 
   /// `hardware` counts too. It is shared by all devices whose memory is physically the same.
   /// Without a budget, it takes the default share of what is free now.
@@ -92,7 +93,7 @@ class DevicePool {
                                    const std::shared_ptr<backend::Stream>& stream, Refusal& why);
   Buffer insist(std::uint64_t bytes, const std::function<std::optional<Buffer>(Refusal&)>& find);
   void empty_plugins_cache();
-  std::uint64_t evict(std::uint64_t bytes);
+  std::uint64_t evict(std::uint64_t bytes, bool all_or_nothing = true);
   [[nodiscard]] std::uint64_t shortfall(std::uint64_t bytes, const Refusal& why) const;
   void require_allocatable(std::uint64_t bytes) const;
   [[noreturn]] void fail_short(std::uint64_t bytes, const Refusal& why) const;

@@ -20,6 +20,9 @@ constexpr std::uint64_t device_budget(std::uint64_t free_bytes) {
   return free_bytes - std::min(driver_reserve + working_memory, free_bytes / 2);
 }
 
+/// For copies of streamed weights. The rest is for the application and the page cache.
+constexpr std::uint64_t weights_budget(std::uint64_t host_bytes) { return host_bytes / 2; }
+
 constexpr std::uint64_t pinned_budget(std::uint64_t ram_bytes) {
   return std::min(ram_bytes / 4, 8 * gib);
 }

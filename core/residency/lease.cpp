@@ -1,30 +1,59 @@
-// The public Model and Lease.
+// The public Lease.
+#include "hoist/lease.hpp"
+
 #include <utility>
 
+#include "backend/memory.hpp"
 #include "base/access.hpp"
 #include "base/fail.hpp"
-#include "hoist/model.hpp"
 #include "hoist/text.hpp"
 #include "residency/model.hpp"
 
 namespace hoist {
 namespace {
 
-using residency::GroupLayout;
+using residency::Asset;
+using residency::Form;
+using residency::Hold;
+using residency::Member;
 
-const GroupLayout& layout_of(const residency::Hold& hold) {
-  return hold.model().blueprint().layout.groups[hold.placement().group];
+const Member& member_of(const Hold& hold, std::string_view name) {
+  const residency::Blueprint& blueprint = hold.model().blueprint();
+  const residency::GroupLayout& group = blueprint.groups[hold.group()];
+  const std::string& group_name = blueprint.group_names[hold.group()];
+  auto found = group.by_name.find(name);
+  if (found == group.by_name.end())
+    found = group.by_name.find(fmt::format("{}.{}", group_name, name));
+  if (found == group.by_name.end()) {
+    fail(ErrorCode::not_found, "{}: group \"{}\" has no tensor \"{}\"", blueprint.name,
+         printable(group_name), printable(name));
+  }
+  return group.members[found->second];
 }
 
-Weight weight_at(const std::shared_ptr<residency::Hold>& hold, GroupLayout::Position position) {
-  const transfer::Segment& segment =
-      layout_of(*hold).parts[position.part].held->segments()[position.segment];
-  const Buffer& part = hold->placement().parts[position.part];
-  // The buffer points at the memory but owns the hold, which keeps the weights in that memory.
-  std::shared_ptr<backend::Memory> memory(hold, Access::memory(part).get());
-  return {segment.tensor->name, segment.dtype, segment.tensor->shape,
-          Access::make<Buffer>(std::move(memory), Access::offset(part) + segment.offset,
-                               segment.bytes)};
+const Asset& asset_of(const Hold& hold, const Member& member) {
+  return hold.model().blueprint().assets[member.asset];
+}
+
+/// The result points at the same memory but owns the hold, which keeps the weights in that memory.
+Buffer owning(const std::shared_ptr<Hold>& hold, const Buffer& buffer) {
+  std::shared_ptr<backend::Memory> memory(hold, Access::memory(buffer).get());
+  return Access::make<Buffer>(std::move(memory), Access::offset(buffer), buffer.bytes());
+}
+
+Weight as_held(const std::shared_ptr<Hold>& hold, const Member& member) {
+  const Asset& asset = asset_of(*hold, member);
+  const residency::Piece& piece = asset.pieces[member.piece];
+  return {member.name, piece.dtype, asset.is_held_packed() ? piece.tensor->shape : asset.shape,
+          owning(hold, hold->held(member, member.piece)),
+          !asset.is_held_packed() && hold->patching()->change_of(asset) != nullptr};
+}
+
+Weight as_given(const std::shared_ptr<Hold>& hold, const Member& member) {
+  const Asset& asset = asset_of(*hold, member);
+  if (member.piece > 0 || asset.form != Form::decoded_at_use) return as_held(hold, member);
+  return {member.name, asset.dtype, asset.shape, owning(hold, hold->decoded(member)),
+          hold->patching()->change_of(asset) != nullptr};
 }
 
 }  // namespace
@@ -40,63 +69,61 @@ Lease& Lease::operator=(Lease&& other) noexcept {
 Lease::~Lease() { release(); }
 
 void Lease::release() noexcept {
-  if (hold_.use_count() > 1) hold_->model().end_lease(*hold_);
+  if (hold_) hold_->model().end_lease(*hold_, hold_.use_count() > 1);
   hold_.reset();
 }
 
-residency::Hold& Lease::hold() const {
+Hold& Lease::hold() const {
   if (!hold_) fail(ErrorCode::invalid_argument, "the lease has ended");
   return *hold_;
 }
 
 Weight Lease::operator[](std::string_view name) const {
-  const GroupLayout& group = layout_of(hold());
-  auto found = group.tensors.find(name);
-  if (found == group.tensors.end()) {
-    found = group.tensors.find(fmt::format("{}.{}", group.name, name));
-  }
-  if (found == group.tensors.end()) {
-    fail(ErrorCode::not_found, "{}: group \"{}\" has no tensor \"{}\"",
-         hold_->model().blueprint().layout.source, printable(group.name), printable(name));
-  }
-  return weight_at(hold_, found->second);
+  return as_given(hold_, member_of(hold(), name));
 }
 
 std::vector<Weight> Lease::weights() const {
-  const GroupLayout& group = layout_of(hold());
+  const residency::Blueprint& blueprint = hold().model().blueprint();
   std::vector<Weight> all;
-  all.reserve(group.tensors.size());
-  for (std::size_t part = 0; part < group.parts.size(); ++part) {
-    for (std::size_t segment = 0; segment < group.parts[part].held->segments().size(); ++segment) {
-      all.push_back(weight_at(hold_, {part, segment}));
-    }
+  for (const Member& member : blueprint.groups[hold_->group()].members) {
+    if (member.piece == 0 || !blueprint.options.dtype) all.push_back(as_given(hold_, member));
   }
   return all;
 }
 
-bool Lease::is_resident() const {
-  const residency::Placement& placement = hold().placement();
-  return !placement.in_ring && hold_->model().blueprint().plan.groups[placement.group].resident;
+bool Lease::is_packed(std::string_view name) const {
+  const Member& member = member_of(hold(), name);
+  const Asset& asset = asset_of(*hold_, member);
+  return member.piece == 0 && asset.is_held_packed() && !hold_->patching()->change_of(asset);
 }
 
-void Lease::use_on(const Stream& stream) const {
-  hold().model().extend(*hold_, Access::stream(stream));
-}
+Weight Lease::held(std::string_view name) const { return as_held(hold_, member_of(hold(), name)); }
 
-Lease Model::lease(std::string_view group, const Stream& stream) const {
-  return lease(model_->blueprint().layout.index_of(group), stream);
-}
-
-Lease Model::lease(std::size_t group, const Stream& stream) const {
-  if (group >= plan().groups.size()) {
-    fail(ErrorCode::not_found, "{}: there is no group {}; the model has {}",
-         model_->blueprint().layout.source, group, plan().groups.size());
+QuantizedTensor Lease::packed(std::string_view name) const {
+  const Member& member = member_of(hold(), name);
+  const residency::Blueprint& blueprint = hold_->model().blueprint();
+  const Asset& asset = asset_of(*hold_, member);
+  if (!is_packed(name) || asset.quantization == nullptr) {
+    fail(ErrorCode::invalid_argument, "{}: \"{}\" {}", blueprint.name, printable(member.name),
+         asset.quantization == nullptr ? "is not quantized" : "is patched or held decoded");
   }
-  return Lease(model_->lease(group, Access::stream(stream)));
+
+  const auto tensor_of = [&](std::size_t piece) {
+    const TensorInfo& stored = *asset.pieces[piece].tensor;
+    return Tensor(stored.dtype, stored.shape, owning(hold_, hold_->held(member, piece)));
+  };
+  NamedTensors parts{{"weight", tensor_of(0)}};
+  for (const auto& [suffix, companion] : asset.quantization->companions) {
+    const auto piece = std::ranges::find(asset.pieces, companion, &residency::Piece::tensor);
+    parts.emplace(suffix, tensor_of(piece - asset.pieces.begin()));
+  }
+  const DType original = asset.quantization->original_dtype.value_or(DType::f32);
+  return {blueprint.layouts.at(asset.quantization->layout), asset.shape,
+          blueprint.options.dtype.value_or(original), std::move(parts)};
 }
 
-const Plan& Model::plan() const noexcept { return model_->blueprint().plan; }
+bool Lease::is_resident() const { return hold().is_resident(); }
 
-ModelStats Model::stats() const { return model_->stats(); }
+void Lease::use_on(const Stream& stream) const { hold().use_on(Access::stream(stream)); }
 
 }  // namespace hoist

@@ -18,34 +18,37 @@ const DeviceInfo& Device::info() const noexcept { return state_->info(); }
 
 Capabilities Device::capabilities() const { return state_->open().device->capabilities(); }
 
-MemoryStats Device::memory() const { return state_->open().venue.pool->stats(); }
+MemoryStats Device::memory() const { return state_->open().pool->stats(); }
 
-void Device::set_budget(std::uint64_t bytes) const { state_->open().venue.pool->set_budget(bytes); }
+void Device::set_budget(std::uint64_t bytes) const {
+  state_->open().pool->set_budget(bytes);
+  state_->open().venue->note_new_budget();
+}
 
 Buffer Device::allocate(std::uint64_t bytes) const {
-  return state_->open().venue.pool->allocate_block(bytes, nullptr);
+  return state_->open().pool->allocate_block(bytes, nullptr);
 }
 
 Buffer Device::allocate(std::uint64_t bytes, const Stream& stream) const {
-  return state_->open().venue.pool->allocate_block(bytes, Access::stream(stream));
+  return state_->open().pool->allocate_block(bytes, Access::stream(stream));
 }
 
 Buffer Device::allocate_unified(std::uint64_t bytes) const {
-  return state_->open().venue.pool->allocate(bytes, backend::Memory::Kind::unified);
+  return state_->open().pool->allocate(bytes, backend::Memory::Kind::unified);
 }
 
 void Device::empty_cache() const {
   state_->host_pool().empty_cache();
-  state_->open().venue.pool->empty_cache();
+  state_->open().pool->empty_cache();
 }
 
 std::uint64_t Device::reclaim(std::uint64_t bytes) const {
-  return state_->open().venue.pool->reclaim(bytes);
+  return state_->open().pool->reclaim(bytes);
 }
 
 Subscription Device::on_pressure(std::function<void(std::uint64_t)> give_up) const {
   if (!give_up) fail(ErrorCode::invalid_argument, "{}: the pressure callback is empty", info().id);
-  return state_->open().venue.pool->pressure_callbacks().add(std::move(give_up));
+  return state_->open().pool->pressure_callbacks().add(std::move(give_up));
 }
 
 HostBuffer Device::allocate_host(std::uint64_t bytes) const {

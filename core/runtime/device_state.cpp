@@ -47,7 +47,8 @@ const DeviceState::Open& DeviceState::open() {
   streams.push_back(compute);
   for (const auto& stream : streams) pool->watch(stream);
   streams_ = std::move(streams);
-  open_.emplace(Open{device, compute, {pool, commons_.transfers, count, commons_.log}});
+  open_.emplace(
+      Open{device, compute, pool, residency::Venue::open(commons_.residency, pool, count, mode())});
   is_open_.store(true, std::memory_order_release);
   return *open_;
 }
@@ -62,7 +63,7 @@ std::shared_ptr<Stream> DeviceState::adopt(std::shared_ptr<Stream> stream) {
     streams_.erase(idle.begin(), idle.end());
   }
   streams_.push_back(stream);
-  open_->venue.pool->watch(stream);
+  open_->pool->watch(stream);
   lock.unlock();
   for (const auto& old : unused) old->drain();
   return stream;
@@ -74,7 +75,7 @@ void DeviceState::close() noexcept {
   lock.unlock();
   for (const auto& stream : streams_) stream->close();
   for (const auto& stream : streams_) stream->drain();
-  if (open_) open_->venue.pool->close();
+  if (open_) open_->pool->close();
   host_pool().empty_cache();
 }
 

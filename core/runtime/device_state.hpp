@@ -21,6 +21,7 @@ struct Commons {
   std::shared_ptr<memory::Budget> host_budget;
   std::shared_ptr<memory::HostPool> host_pool;
   std::shared_ptr<transfer::Engine> transfers;
+  std::shared_ptr<residency::Residency> residency;
   Birthplace birthplace{};
 };
 
@@ -30,7 +31,8 @@ class DeviceState {
   struct Open {
     std::shared_ptr<backend::Device> device;
     std::shared_ptr<backend::Stream> compute;
-    residency::Venue venue;
+    std::shared_ptr<memory::DevicePool> pool;
+    std::shared_ptr<residency::Venue> venue;
   };
 
   DeviceState(std::shared_ptr<backend::Backend> backend, unsigned index,
@@ -38,6 +40,9 @@ class DeviceState {
               Commons commons);
 
   [[nodiscard]] const DeviceInfo& info() const noexcept { return backend_->devices()[index_].info; }
+  [[nodiscard]] config::Mode mode() const noexcept {
+    return settings_.mode.value_or(config::Mode::normal);
+  }
   [[nodiscard]] bool belongs_to(const Commons& commons) const noexcept {
     return commons_.transfers == commons.transfers;
   }

@@ -88,6 +88,7 @@ std::vector<DevicePtr> DeviceTable::distinct() {
     const auto is_twin = [&](const DevicePtr& better) {
       return policy::is_same_hardware(device->info(), better->info());
     };
+    if (device->mode() == config::Mode::disabled) continue;
     if (policy::standing(device->info()) > 0 || std::ranges::any_of(devices, is_twin)) continue;
     devices.push_back(std::move(device));
   }
@@ -130,6 +131,7 @@ DevicePtr DeviceTable::best() {
     const bool is_listed = std::ranges::count(settings_->plugins.prefer, backend) > 0;
     for (const DevicePtr& device : devices) {
       if (device->info().simulated && !is_listed) continue;
+      if (device->mode() == config::Mode::disabled) continue;
       if (device->info().software) {
         if (!software) software = device;
       } else if (!best_ && opens(*device, commons_.log)) {

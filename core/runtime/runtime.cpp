@@ -7,7 +7,6 @@
 #include "base/fail.hpp"
 #include "base/machine.hpp"
 #include "policy/memory_defaults.hpp"
-#include "residency/model.hpp"
 #include "runtime/parts.hpp"
 
 namespace hoist {
@@ -27,10 +26,21 @@ runtime::Commons commons_of(const config::Settings& settings,
   const auto host_pool = std::make_shared<memory::HostPool>(
       host_budget, host.pinned ? host.pinned->of(ram) : policy::pinned_budget(ram),
       environment.log);
-  return {environment.log, host_budget, host_pool,
-          std::make_shared<transfer::Engine>(
-              std::make_shared<schedule::Scheduler>(environment.threads, settings.scheduler),
-              host_pool, settings, environment)};
+  const auto transfers = std::make_shared<transfer::Engine>(
+      std::make_shared<schedule::Scheduler>(environment.threads, settings.scheduler), host_pool,
+      settings, environment);
+  residency::HostFacilities for_models{
+      transfers,
+      host_pool,
+      std::make_shared<memory::Budget>(host.weights
+                                           ? host.weights->of(ram)
+                                           : policy::weights_budget(host_budget->figures().limit)),
+      host.read_ahead,
+      settings.transfers.chunk * (settings.transfers.staging_chunks + 1),
+      host.simd,
+      environment.log};
+  return {environment.log, host_budget, host_pool, transfers,
+          std::make_shared<residency::Residency>(std::move(for_models), settings.residency)};
 }
 
 std::vector<Device> handles_of(const std::vector<runtime::DevicePtr>& states) {
@@ -54,6 +64,7 @@ Runtime::Parts::Parts(const std::shared_ptr<const config::Settings>& settings,
 
 // The streams drain while the scheduler still runs, since their functions may end leases.
 Runtime::Parts::~Parts() {
+  commons.residency->close();
   scheduler().stop();
   devices.close();
   scheduler().shut_down();
@@ -106,17 +117,5 @@ Device Runtime::device(std::string_view id) const {
 Device Runtime::best_device() const { return Access::make<Device>(parts_->devices.best()); }
 
 HostMemoryStats Runtime::host_memory() const { return parts_->commons.host_pool->stats(); }
-
-Model Runtime::load(const Checkpoint& checkpoint, const Device& device,
-                    const ModelOptions& options) const {
-  const residency::Venue& venue = parts_->open(device).venue;
-  return Access::make<Model>(std::make_shared<residency::Model>(
-      residency::draw_blueprint(checkpoint, options, venue), venue, options.prefetch));
-}
-
-Plan Runtime::plan(const Checkpoint& checkpoint, const Device& device,
-                   const ModelOptions& options) const {
-  return residency::draw_blueprint(checkpoint, options, parts_->open(device).venue).plan;
-}
 
 }  // namespace hoist

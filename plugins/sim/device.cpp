@@ -40,6 +40,7 @@ void Device::describe(const Options& options, hoist_device_info& info) {
 bool Device::offers(std::uint32_t group) const noexcept {
   switch (group) {
     case HOIST_GROUP_PEER: return hardware_.options.peer != PeerMode::off;
+    case HOIST_GROUP_TIMING: return hardware_.options.timing;
     case HOIST_GROUP_CONVERT: return hardware_.options.convert;
     case HOIST_GROUP_STRIDED: return hardware_.options.strided;
     case HOIST_GROUP_LOW_RANK: return hardware_.options.low_rank;

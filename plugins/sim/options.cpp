@@ -66,6 +66,7 @@ Options::Options(const plugin::Host& host)
       copy(host.flag("copy", true)),
       poison(host.flag("poison", true) && copy),
       taken_file(host.text("taken_file")),
+      timing(host.flag("timing", true)),
       convert(host.flag("convert", true)),
       strided(host.flag("strided", true)),
       low_rank(host.flag("low_rank", true)),
@@ -73,8 +74,8 @@ Options::Options(const plugin::Host& host)
       peer(peer_mode(host)),
       fail_status(failure(host)) {
   host.allow_options({"devices", "memory", "max_allocation", "bandwidth", "latency", "jitter",
-                      "seed", "copy", "poison", "taken_file", "convert", "strided", "low_rank",
-                      "decode", "peer", "fail_at", "fail_with"});
+                      "seed", "copy", "poison", "taken_file", "timing", "convert", "strided",
+                      "low_rank", "decode", "peer", "fail_at", "fail_with"});
   if (bandwidth < 1e3 || bandwidth > 1e15) {
     plugin::Host::refuse("bandwidth", "must be from 1 KB/s to 1000 TB/s");
   }

@@ -27,6 +27,7 @@ struct Options {
   std::string taken_file;
 
   // Which optional groups the device has.
+  bool timing;
   bool convert;
   bool strided;
   bool low_rank;

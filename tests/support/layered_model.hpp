@@ -12,20 +12,21 @@ namespace hoist::testing_support {
 /// A checkpoint of random bytes. Layer N has the tensors "h.N.a" and "h.N.b", of equal size.
 class LayeredModel {
  public:
-  explicit LayeredModel(const std::vector<std::size_t>& layer_bytes) {
+  explicit LayeredModel(const std::vector<std::size_t>& layer_bytes, unsigned seed = 0) {
     for (std::size_t layer = 0; layer < layer_bytes.size(); ++layer) {
       for (const char* leaf : {".a", ".b"}) {
         const std::size_t bytes = layer_bytes[layer] / 2;
-        tensors_.push_back({"h." + std::to_string(layer) + leaf,
-                            "U8",
-                            {bytes},
-                            random_bytes(bytes, static_cast<unsigned>(tensors_.size()))});
+        tensors_.push_back(
+            {"h." + std::to_string(layer) + leaf,
+             "U8",
+             {bytes},
+             random_bytes(bytes, 1000 * seed + static_cast<unsigned>(tensors_.size()))});
       }
     }
     write_safetensors(path(), tensors_);
   }
-  LayeredModel(std::size_t layers, std::size_t bytes)
-      : LayeredModel(std::vector<std::size_t>(layers, bytes)) {}
+  LayeredModel(std::size_t layers, std::size_t bytes, unsigned seed = 0)
+      : LayeredModel(std::vector<std::size_t>(layers, bytes), seed) {}
 
   [[nodiscard]] std::filesystem::path path() const { return folder_.path() / "model.safetensors"; }
   [[nodiscard]] Checkpoint open() const { return Checkpoint::open(path()); }
@@ -41,6 +42,16 @@ class LayeredModel {
                   std::memcmp(second, b(layer).data(), b(layer).size()) == 0)
           << "wrong bytes in layer " << layer;
     });
+  }
+
+  /// Leases every layer in order, and checks it behind a kernel that takes this long.
+  void run(const Model& model, const Stream& stream, int passes = 1, Seconds compute = {}) const {
+    for (std::size_t step = 0; step < passes * layers(); ++step) {
+      const Lease lease = model.lease(step % layers(), stream);
+      if (compute > Seconds{}) stream.occupy(compute);
+      check_on(stream, lease, step % layers());
+    }
+    stream.synchronize();
   }
 
  private:

@@ -43,6 +43,33 @@ std::uint32_t Checksummer::of_stored(const Checkpoint& checkpoint, const TensorI
   return crc32;
 }
 
+std::uint32_t Checksummer::of_decoded(const Checkpoint& checkpoint, const TensorInfo& tensor,
+                                      const Layout& layout, DType dtype) {
+  const Quantization& quantization = *checkpoint.quantization_of(tensor);
+  const std::vector<PartInfo> parts = layout.parts(quantization.shape);
+  std::vector<std::vector<std::byte>> scales;
+  for (const PartInfo& part : std::span(parts).subspan(1)) {
+    const TensorInfo& stored = *quantization.companions.at(part.name);
+    checkpoint.read(stored, 0, scales.emplace_back(stored.bytes));
+  }
+
+  const Granules granules = layout.granules(quantization.shape);
+  const std::uint64_t decoded_bytes = bytes_of(dtype, {granules.elements});
+  if (decoded_bytes == 0) return 0;
+  const std::uint64_t step = std::max<std::uint64_t>(largest_piece / decoded_bytes, 1);
+  std::uint32_t crc32 = 0;
+  for (std::uint64_t first = 0; first < granules.count; first += step) {
+    const std::uint64_t count = std::min(step, granules.count - first);
+    const auto stored = first_bytes(piece_, count * granules.bytes);
+    const auto decoded = first_bytes(converted_, count * decoded_bytes);
+    checkpoint.read(tensor, first * granules.bytes, stored);
+    layout.decode({quantization.shape, first, count, stored.data(), {scales.begin(), scales.end()}},
+                  decoded.data(), dtype, {.threads = 1, .simd = Simd::portable});
+    crc32 = extend(crc32, decoded);
+  }
+  return crc32;
+}
+
 std::uint32_t Checksummer::of_buffer(const Runtime& runtime, const Buffer& buffer,
                                      const Stream& stream) {
   const OperationOptions behind_stream{.after = {runtime.record(stream)}};

@@ -21,6 +21,9 @@ class Checksummer {
 
   /// Of a tensor in its file, as it would be after a cast to `dtype`.
   std::uint32_t of_stored(const Checkpoint& checkpoint, const TensorInfo& tensor, DType dtype);
+  /// Of a quantized weight in its file, as the host decodes it to `dtype`.
+  std::uint32_t of_decoded(const Checkpoint& checkpoint, const TensorInfo& tensor,
+                           const Layout& layout, DType dtype);
   /// Of device memory, as work queued on `stream` now would find it.
   std::uint32_t of_buffer(const Runtime& runtime, const Buffer& buffer, const Stream& stream);
 

@@ -47,6 +47,7 @@ Table summary_of(const PlanReport& report) {
          fmt::format("{} a pass, through a ring of {}, at {}", format_size(plan.streamed_bytes),
                      format_size(plan.ring_bytes), format_bandwidth(plan.link_bandwidth))});
   }
+  if (plan.workspace_bytes > 0) table.add({"Workspace", format_size(plan.workspace_bytes)});
   table.add({"Predicted", fmt::format("{} a pass; the bound is {}", format_duration(plan.predicted),
                                       format_duration(plan.bound))});
   return table;

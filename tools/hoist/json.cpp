@@ -21,6 +21,7 @@ Json figures_of(const PlanReport& report) {
           {"resident_bytes", plan.resident_bytes},
           {"streamed_bytes", plan.streamed_bytes},
           {"ring_bytes", plan.ring_bytes},
+          {"workspace_bytes", plan.workspace_bytes},
           {"link_bytes_per_second", plan.link_bandwidth},
           {"predicted_seconds", plan.predicted.count()},
           {"bound_seconds", plan.bound.count()},
@@ -94,9 +95,13 @@ std::string json_of(const InspectReport& report) {
 
 std::string json_of(const PlanReport& report) {
   Json json = figures_of(report);
+  if (report.free_streaming_bytes) json["free_streaming_bytes"] = *report.free_streaming_bytes;
   Json& groups = json["groups"] = Json::array();
   for (const PlannedGroup& group : report.plan.groups) {
-    groups.push_back({{"name", group.name}, {"bytes", group.bytes}, {"resident", group.resident}});
+    groups.push_back({{"name", group.name},
+                      {"bytes", group.bytes},
+                      {"resident", group.is_resident()},
+                      {"resident_bytes", group.resident_bytes}});
   }
   return document(json);
 }
@@ -129,6 +134,7 @@ std::string json_of(const RunReport& report) {
   for (const Pass& pass : report.passes) {
     json["passes"].push_back({{"seconds", pass.time.count()},
                               {"bytes_moved", pass.bytes_moved},
+                              {"bytes_read", pass.bytes_read},
                               {"stall_seconds", pass.stall.count()}});
   }
   if (report.tensors) {

@@ -1,5 +1,10 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <utility>
+
 #include "commands.hpp"
 #include "job.hpp"
 #include "json.hpp"
@@ -7,22 +12,86 @@
 namespace hoist::cli {
 namespace {
 
+constexpr std::size_t drawing_columns = 64;
+
+std::string place_of(const PlannedGroup& group) {
+  if (group.is_resident()) return "resident";
+  if (group.resident_bytes == 0) return "streamed";
+  return fmt::format("streamed but for {}", format_size(group.resident_bytes));
+}
+
+/// The groups from left to right, each as wide as it is large, shaded by how much is resident.
+std::string draw_groups(const Plan& plan) {
+  double total = 0;
+  for (const PlannedGroup& group : plan.groups) total += static_cast<double>(group.bytes);
+  std::array<double, drawing_columns> resident{};
+  double begin = 0;
+  for (const PlannedGroup& group : plan.groups) {
+    const double end = begin + static_cast<double>(group.resident_bytes) / total * drawing_columns;
+    for (auto column = static_cast<std::size_t>(begin); column < drawing_columns; ++column) {
+      const auto left = static_cast<double>(column);
+      if (left >= end) break;
+      resident[column] += std::min(end, left + 1) - std::max(begin, left);
+    }
+    begin += static_cast<double>(group.bytes) / total * drawing_columns;
+  }
+  std::string drawing;
+  for (const double share : resident) drawing += share > 0.95 ? '#' : share > 0.05 ? '+' : '.';
+  return drawing;
+}
+
+std::string draw_budget(const Plan& plan) {
+  std::string drawing;
+  std::uint64_t bytes = 0;
+  for (const auto& [more, mark] :
+       {std::pair{plan.resident_bytes, '#'}, {plan.ring_bytes, 'o'}, {plan.workspace_bytes, 'w'}}) {
+    bytes += more;
+    const double share = static_cast<double>(bytes) / static_cast<double>(plan.budget_bytes);
+    drawing.resize(static_cast<std::size_t>(std::ceil(share * drawing_columns)), mark);
+  }
+  drawing.resize(drawing_columns, ' ');
+  return drawing;
+}
+
+std::string drawing_of(const Plan& plan) {
+  if (plan.model_bytes == 0) return {};
+  return fmt::format(
+      "Groups  [{}]\n"
+      "Budget  [{}]\n"
+      "         # resident   + partly   . streamed   o ring   w workspace\n\n",
+      draw_groups(plan), draw_budget(plan));
+}
+
+std::string advice_on(const PlanReport& report) {
+  if (!report.free_streaming_bytes) return "give --compute-ms to learn which budget hides the link";
+  return fmt::format("streaming is free, within 2%, from a budget of {}",
+                     format_size(*report.free_streaming_bytes));
+}
+
 std::string text_of(const PlanReport& report) {
+  const Plan& plan = report.plan;
   Table groups("<><");
   groups.add({"GROUP", "SIZE", "PLACE"});
-  for (const PlannedGroup& group : report.plan.groups) {
-    groups.add({group.name, format_size(group.bytes), group.resident ? "resident" : "streamed"});
+  for (const PlannedGroup& group : plan.groups) {
+    groups.add({group.name, format_size(group.bytes), place_of(group)});
   }
-  return fmt::format("{}\n{}", groups.text(),
-                     summary_of(report).add({"Reason", report.plan.reason}).text());
+  Table summary = summary_of(report);
+  summary.add({"Reason", plan.reason});
+  if (plan.streamed_bytes > 0 || report.free_streaming_bytes) {
+    summary.add({"Advice", advice_on(report)});
+  }
+  return fmt::format("{}\n{}{}", groups.text(), drawing_of(plan), summary.text());
 }
 
 }  // namespace
 
 std::string plan(const Arguments& arguments, const Config& config) {
   const Job job(arguments, config);
-  const PlanReport report{job.device.info(),
-                          job.runtime.plan(job.checkpoint, job.device, job.options)};
+  PlanReport report{job.device.info(), job.runtime.plan(job.checkpoint, job.device, job.options)};
+  if (job.options.compute_time) {
+    report.free_streaming_bytes =
+        job.runtime.free_streaming_budget(job.checkpoint, job.device, job.options);
+  }
   return arguments.json ? json_of(report) : text_of(report);
 }
 

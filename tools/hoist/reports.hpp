@@ -47,12 +47,14 @@ struct ConvertReport {
 struct PlanReport {
   DeviceInfo device;
   Plan plan;
+  std::optional<std::uint64_t> free_streaming_bytes{};  ///< only given a compute time
 };
 
 struct Pass {
   Seconds time{};
   Seconds stall{};  ///< the time less the compute time
   std::uint64_t bytes_moved = 0;
+  std::uint64_t bytes_read = 0;  ///< from the checkpoint
 };
 
 /// A weight as it was read back from the device.

@@ -37,14 +37,15 @@ RunReport rehearse(const Job& job, unsigned passes, bool verify) {
   bar.show("loading", 0);
   auto start = Clock::now();
   const Model model = job.runtime.load(job.checkpoint, job.device, job.options);
-  const auto& groups = model.plan().groups;
-  std::uint64_t moved = 0;
+  const Plan plan = model.plan();
+  const auto& groups = plan.groups;
+  ModelStats stats;
 
   for (unsigned pass = 1; pass <= passes; ++pass) {
     const std::string label = fmt::format("pass {} of {}", pass, passes);
     for (std::size_t i = 0; i < groups.size(); ++i) {
       const Lease lease = model.lease(i, stream);
-      if (compute > Seconds::zero()) stream.occupy(compute * share_of(groups[i], model.plan()));
+      if (compute > Seconds::zero()) stream.occupy(compute * share_of(groups[i], plan));
       if (verify && pass == passes) {
         for (const Weight& weight : lease.weights()) {
           report.tensors->push_back({std::string(weight.name), weight.dtype,
@@ -57,10 +58,11 @@ RunReport rehearse(const Job& job, unsigned passes, bool verify) {
 
     const auto end = Clock::now();
     const Seconds time = end - std::exchange(start, end);
-    const std::uint64_t moved_before = std::exchange(moved, model.stats().bytes_moved);
+    const ModelStats before = std::exchange(stats, model.stats());
     report.passes.push_back({.time = time,
                              .stall = std::max(time - compute, Seconds::zero()),
-                             .bytes_moved = moved - moved_before});
+                             .bytes_moved = stats.bytes_moved - before.bytes_moved,
+                             .bytes_read = stats.bytes_read - before.bytes_read});
   }
 
   report.device = job.device.info();
@@ -71,12 +73,19 @@ RunReport rehearse(const Job& job, unsigned passes, bool verify) {
 
 /// Reads the file again by the simplest way, which shares nothing with the transfers.
 void compare_with_file(const Job& job, const std::vector<ReadBack>& tensors) {
+  const LayoutRegistry layouts = job.runtime.layouts();
   Checksummer checksummer;
   ProgressBar bar;
   for (std::size_t i = 0; i < tensors.size(); ++i) {
     bar.show("verifying", ratio(i, tensors.size()));
     const auto& [name, dtype, found] = tensors[i];
-    const auto expected = checksummer.of_stored(job.checkpoint, *job.checkpoint.find(name), dtype);
+    const TensorInfo& tensor = *job.checkpoint.find(name);
+    const Quantization* packed =
+        job.options.dtype ? job.checkpoint.quantization_of(tensor) : nullptr;
+    const std::uint32_t expected =
+        packed != nullptr
+            ? checksummer.of_decoded(job.checkpoint, tensor, *layouts.at(packed->layout), dtype)
+            : checksummer.of_stored(job.checkpoint, tensor, dtype);
     if (found != expected) {
       throw Error(ErrorCode::failed,
                   fmt::format("{}: tensor \"{}\" has CRC-32 {} on the device but {} in {}",

@@ -9,113 +9,78 @@
 #include <string_view>
 #include <vector>
 
-#include "hoist/buffer.hpp"
-#include "hoist/checkpoint.hpp"
-#include "hoist/dtype.hpp"
+#include "hoist/device.hpp"
 #include "hoist/export.hpp"
+#include "hoist/lease.hpp"
+#include "hoist/model_options.hpp"
+#include "hoist/patch.hpp"
 #include "hoist/plan.hpp"
-#include "hoist/stream.hpp"
-#include "hoist/units.hpp"
 
 namespace hoist {
 
 namespace residency {
-class Hold;
-class Model;
-}  // namespace residency
+class Clone;
+}
 
-/// Tensors that are used together, and therefore leased and moved together.
-struct Group {
-  std::string name;
-  std::vector<std::string> tensors;
-};
-
-/// One group for each layer, in natural order. A name belongs to the group that ends at its first
-/// number ("h.3.mlp.weight" to "h.3"), or else before its last dot ("wte.weight" to "wte").
-HOIST_API std::vector<Group> group_by_layer(const Checkpoint& checkpoint);
-
-struct ModelOptions {
-  /// The most that this model may reserve; by default, what is left of the device's budget.
-  std::optional<std::uint64_t> memory{};
-  /// f32, f16 or bf16: floating-point tensors are cast to it on their way. Others stay as stored.
-  std::optional<DType> dtype{};
-  /// By default group_by_layer. A tensor that is in no group is never loaded.
-  std::vector<Group> groups{};
-  /// The groups that one pass leases, in order and with repeats; by default, each group once.
-  /// Only a hint: any order gives right results, and this one gives them soonest.
-  std::vector<std::string> order{};
-  /// How long the kernels of one pass take, if known. Makes the plan and its prediction better.
-  std::optional<Seconds> compute_time{};
-  /// Turned off, nothing moves until it is leased.
-  bool prefetch = true;
-};
-
-/// A tensor of a leased group. It keeps that group in place, inside the budget, for as long as it
-/// or its buffer lives, even after the lease.
-struct Weight {
-  std::string_view name;
-  DType dtype = DType::f32;  ///< as held
-  std::span<const std::uint64_t> shape;
-  Buffer buffer;
-
-  template <class T>
-  [[nodiscard]] const T* data() const {
-    return buffer.data<const T>();
-  }
-};
-
-/// The right to read a group's weights in work that is queued on one stream before the lease ends.
-/// Neither taking nor ending it waits for that stream.
-class HOIST_API Lease {
- public:
-  Lease(Lease&& other) noexcept = default;
-  Lease& operator=(Lease&& other) noexcept;
-  ~Lease();
-
-  /// By full name, or by what follows the group's name and a dot. Throws ErrorCode::not_found.
-  [[nodiscard]] Weight operator[](std::string_view name) const;
-  [[nodiscard]] std::vector<Weight> weights() const;
-
-  /// Whether the plan keeps the group resident, so that later leases find the same addresses.
-  [[nodiscard]] bool is_resident() const;
-  /// Extends the lease to work queued from now on in another stream of the device.
-  void use_on(const Stream& stream) const;
-  /// Ends the lease before its destructor does.
-  void release() noexcept;
-
- private:
-  friend class Model;
-  explicit Lease(std::shared_ptr<residency::Hold> hold) noexcept : hold_(std::move(hold)) {}
-  [[nodiscard]] residency::Hold& hold() const;
-  std::shared_ptr<residency::Hold> hold_;
-};
-
+/// Where a model is now, and what it has done. Clones that share their weights share these too.
 struct ModelStats {
+  std::string name;
+  std::string device;
+  std::uint8_t priority = 0;
+  bool stays = false;
+
+  std::uint64_t model_bytes = 0;
+  std::uint64_t resident_bytes = 0;  ///< on the device or on their way, the ring aside
+  std::uint64_t reserved_bytes = 0;  ///< all that it takes of the device's budget
+  std::uint64_t host_bytes = 0;      ///< copies of streamed weights in host memory
+  std::uint64_t pinned_bytes = 0;    ///< of those, and of the application's own memory
+
   std::uint64_t leases = 0;
   /// Leases that found their group neither on the device nor on its way.
   std::uint64_t misses = 0;
   /// Bytes brought to the device, counted when a lease takes them or they are dropped unused.
   std::uint64_t bytes_moved = 0;
+  /// Bytes taken from the checkpoint, which the host tier saves reading and patching again.
+  std::uint64_t bytes_read = 0;
 };
 
-/// A checkpoint on a device, within a budget. Copies name the same model, any thread may use it,
-/// and its memory is freed after the last copy, lease and weight.
+/// A checkpoint on a device, which it shares with the runtime's other models. Copies name the same
+/// model, any thread may use it, and its memory is freed after the last copy, lease and weight.
 class HOIST_API Model {
  public:
   /// Blocks until the group is on its way, and makes `stream` wait for it. Leases may nest. One
-  /// that has no room waits for leases that other threads took, and throws
+  /// that has no room evicts, then waits for leases that other threads took, and throws
   /// ErrorCode::budget_too_small if that cannot help.
   [[nodiscard]] Lease lease(std::string_view group, const Stream& stream) const;
-  /// By position in `plan().groups`.
+  /// By position in `groups()`.
   [[nodiscard]] Lease lease(std::size_t group, const Stream& stream) const;
+  /// The same, but empty if it would have to block for longer. The group stays on its way.
+  [[nodiscard]] std::optional<Lease> try_lease(std::string_view group, const Stream& stream,
+                                               Seconds timeout = {}) const;
+  [[nodiscard]] std::optional<Lease> try_lease(std::size_t group, const Stream& stream,
+                                               Seconds timeout = {}) const;
 
-  [[nodiscard]] const Plan& plan() const noexcept;
+  /// A clone with these patches in place of any that this one has. It shares the base weights,
+  /// which never change, so switching between clones reloads only what differs.
+  [[nodiscard]] Model with_patches(const std::vector<Patch>& patches) const;
+  /// Keys of its adapters that name no weight of the model.
+  [[nodiscard]] std::span<const std::string> unmatched_keys() const noexcept;
+
+  [[nodiscard]] std::span<const std::string> groups() const noexcept;
+  [[nodiscard]] const Device& device() const noexcept;
+  /// The plan in force. It changes with the room that there is and with what passes reveal.
+  [[nodiscard]] Plan plan() const;
   [[nodiscard]] ModelStats stats() const;
+
+  void set_priority(std::uint8_t priority) const;
+  void set_stays(bool stays) const;
+  /// Frees its device and host memory, but for what is leased. The next lease brings it back.
+  void unload() const;
 
  private:
   friend struct Access;
-  explicit Model(std::shared_ptr<residency::Model> model) noexcept : model_(std::move(model)) {}
-  std::shared_ptr<residency::Model> model_;
+  explicit Model(std::shared_ptr<residency::Clone> clone) noexcept : clone_(std::move(clone)) {}
+  std::shared_ptr<residency::Clone> clone_;
 };
 
 }  // namespace hoist

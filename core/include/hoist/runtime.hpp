@@ -39,7 +39,7 @@ class HOIST_API Runtime {
   [[nodiscard]] std::vector<PluginInfo> plugins() const;
   [[nodiscard]] std::vector<Device> devices() const;
   /// The devices to place work on: one GPU that two backends see is here once, under the preferred
-  /// one, and software and simulated devices are left out.
+  /// one, and software, simulated and disabled devices are left out.
   [[nodiscard]] std::vector<Device> distinct_devices() const;
   /// Loads one more plugin, under the same rules as those found at the start. Throws
   /// ErrorCode::bad_file if it is rejected.
@@ -51,15 +51,30 @@ class HOIST_API Runtime {
   /// The first device of the first backend in `plugins.prefer` that has one. A software device
   /// is the last resort, and a simulated one must be listed there. Chosen once.
   [[nodiscard]] Device best_device() const;
+  /// The best device, or the CPU if that device's mode keeps such a model off it.
+  [[nodiscard]] Device device_for(Role role) const;
   [[nodiscard]] HostMemoryStats host_memory() const;
 
-  /// Plans the model and starts to move it. Throws ErrorCode::budget_too_small if its largest
-  /// group does not fit.
+  /// Plans the model, evicts as much of others as it needs, and starts to move it. Throws
+  /// ErrorCode::budget_too_small if not even its largest group fits, and then nothing has changed.
   [[nodiscard]] Model load(const Checkpoint& checkpoint, const Device& device,
                            const ModelOptions& options = {}) const;
   /// What `load` would do. Moves only enough to measure the link.
   [[nodiscard]] Plan plan(const Checkpoint& checkpoint, const Device& device,
                           const ModelOptions& options = {}) const;
+  /// About the least budget at which a pass is within 2% of `options.compute_time`. At most, that
+  /// is the whole model.
+  [[nodiscard]] std::uint64_t free_streaming_budget(const Checkpoint& checkpoint,
+                                                    const Device& device,
+                                                    const ModelOptions& options) const;
+  /// Does for models that are about to run together what `load` does for one, without letting them
+  /// evict each other. The operation ends when their resident weights have arrived.
+  // NOLINTNEXTLINE(modernize-use-nodiscard): leases wait by themselves
+  Operation prepare(const std::vector<Model>& models, const PrepareOptions& options = {}) const;
+  /// Every model that lives, in the order of loading.
+  [[nodiscard]] std::vector<ModelStats> models() const;
+  /// Model::unload for each, also those marked to stay.
+  void unload_all() const;
 
   // NOLINTBEGIN(modernize-use-nodiscard): an operation runs whether or not its handle is kept.
 

@@ -12,7 +12,7 @@ int main(int count, char** words) try {
   const hoist::Stream stream = device.stream();
   const hoist::Model model = runtime.load(hoist::Checkpoint::open(words[1]), device,
                                           {.memory = hoist::parse_size(words[3])});
-  for (std::size_t group = 0; group < model.plan().groups.size(); ++group) {
+  for (std::size_t group = 0; group < model.groups().size(); ++group) {
     const hoist::Lease lease = model.lease(group, stream);
     for (const hoist::Weight& weight : lease.weights()) {
       stream.run([name = std::string(weight.name), bytes = weight.data<unsigned char>(),

@@ -36,7 +36,7 @@ class StreamOrder : public testing::Test {
   const Device sim = runtime.device("sim");
   const Stream first = sim.stream();
   const Stream second = sim.create_stream();
-  memory::DevicePool& pool = *Access::state(sim)->open().venue.pool;
+  memory::DevicePool& pool = *Access::state(sim)->open().pool;
   Gate gate;
 };
 
@@ -141,7 +141,7 @@ TEST_F(StreamOrder, RoomCountsTheCacheAndItsEpochRisesWhenThatMayHaveGrown) {
   EXPECT_EQ(pool.room(), 4 * mib);
   EXPECT_GT(pool.room_epoch(), epoch);
 
-  pool.set_evictor([](std::uint64_t) -> std::uint64_t { throw std::logic_error("evicted"); });
+  pool.set_evictor([](std::uint64_t, bool) -> std::uint64_t { throw std::logic_error("evicted"); });
   epoch = pool.room_epoch();
   EXPECT_FALSE(pool.try_allocate(2 * mib));
   EXPECT_GT(pool.room_epoch(), epoch);
@@ -162,7 +162,7 @@ TEST_F(StreamOrder, TheCacheGoesFirstThenTheApplicationsMemoryThenWeights) {
     steps += "asked for " + format_size(missing) + ", ";
     own = {};
   });
-  pool.set_evictor([&](std::uint64_t) {
+  pool.set_evictor([&](std::uint64_t, bool) {
     steps += "evicted, ";
     return std::exchange(weights, {}).bytes();
   });
@@ -192,7 +192,7 @@ TEST_F(StreamOrder, APressureCallbackMayAllocateThrowAndEndItself) {
 
 TEST_F(StreamOrder, ReclaimTakesTheCacheBeforeWeights) {
   Buffer weights = pool.allocate(mib);
-  pool.set_evictor([&](std::uint64_t) { return std::exchange(weights, {}).bytes(); });
+  pool.set_evictor([&](std::uint64_t, bool) { return std::exchange(weights, {}).bytes(); });
   std::ignore = sim.allocate(2 * mib, first);
   EXPECT_EQ(sim.reclaim(kib), 2 * mib);
   EXPECT_EQ(sim.reclaim(3 * mib), mib);

@@ -37,7 +37,7 @@ TEST_F(Leases, NestAsDeepAsTheBudgetByEvictingResidentGroups) {
   const Model model = load(6);
   std::vector<Lease> held;
   for (std::size_t layer = 0; held.size() < 6; ++layer) {
-    if (model.plan().groups[layer].resident) continue;
+    if (model.plan().groups[layer].is_resident()) continue;
     file.check_on(stream, held.emplace_back(model.lease(layer, stream)), layer);
     EXPECT_FALSE(held.back().is_resident());
   }
@@ -55,7 +55,7 @@ TEST_F(Leases, AResidentGroupKeepsItsAddress) {
   for (std::size_t step = 0; step < 24; ++step) {
     const Lease lease = model.lease(step % 12, stream);
     addresses.push_back(lease["a"].data<void>());
-    EXPECT_EQ(lease.is_resident(), model.plan().groups[step % 12].resident);
+    EXPECT_EQ(lease.is_resident(), model.plan().groups[step % 12].is_resident());
     if (step >= 12 && lease.is_resident()) {
       EXPECT_EQ(addresses[step], addresses[step - 12]);
     }

@@ -21,7 +21,7 @@ struct Counting final : transfer::Recipe {
 };
 
 transfer::Engine& engine_of(const Device& device) {
-  return *Access::state(device)->open().venue.transfers;
+  return Access::state(device)->open().venue->facilities().transfers();
 }
 
 Checkpoint no_tensors() { return Checkpoint::from_memory({}, nullptr); }

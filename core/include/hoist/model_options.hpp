@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "hoist/checkpoint.hpp"
+#include "hoist/dtype.hpp"
+#include "hoist/export.hpp"
+#include "hoist/units.hpp"
+
+namespace hoist {
+
+/// Tensors that are used together, and therefore leased and moved together.
+struct Group {
+  std::string name;
+  std::vector<std::string> tensors;
+};
+
+/// One group for each layer, in natural order. A name belongs to the group that ends at its first
+/// number ("h.3.mlp.weight" to "h.3"), or else before its last dot ("wte.weight" to "wte").
+HOIST_API std::vector<Group> group_by_layer(const Checkpoint& checkpoint);
+
+/// What a model does in a pipeline, which decides where Runtime::device_for puts it.
+enum class Role : std::uint8_t { main, text_encoder, decoder };
+
+struct ModelOptions {
+  std::string name{};  ///< for messages and Runtime::models; by default, the checkpoint's path
+  /// The most that this model may reserve on the device, besides the device's own budget.
+  std::optional<std::uint64_t> memory{};
+  /// The most that it may keep in host memory, besides host.weights.
+  std::optional<std::uint64_t> host_memory{};
+  /// f32, f16 or bf16: what leases give floating-point and quantized weights as. By default
+  /// everything is as stored.
+  std::optional<DType> dtype{};
+  /// By default group_by_layer. A tensor that is in no group is never loaded, and one that is in
+  /// several is held once.
+  std::vector<Group> groups{};
+  /// The groups that one pass leases, in order and with repeats; by default, each group once.
+  /// Only a hint for the first passes, after which the real order is known.
+  std::vector<std::string> order{};
+  /// How long the kernels of one pass take. Also a hint, on a device that can time them.
+  std::optional<Seconds> compute_time{};
+  /// Turned off, nothing moves until it is leased.
+  bool prefetch = true;
+  std::uint8_t priority = 128;  ///< lower ones are evicted first
+  bool stays = false;           ///< never evicted to make room
+  bool full = false;            ///< loading fails unless all of it can be resident
+  /// The shapes of quantized weights without their layout's padding, which files do not record.
+  std::map<std::string, Shape, std::less<>> shapes{};
+};
+
+struct PrepareOptions {
+  /// Room to keep free of weights on the models' devices, until the next `prepare`.
+  std::uint64_t working_memory = 0;
+  bool full = false;  ///< fail unless all of every model can be resident
+};
+
+}  // namespace hoist

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <thread>
+#include <vector>
+
+#include "schedule/scheduler.hpp"
+
+namespace hoist::residency {
+
+class Hold;
+class Model;
+
+using Lock = std::unique_lock<std::mutex>;
+
+/// Lets go of a lock for a scope.
+class Unlocked {
+ public:
+  explicit Unlocked(Lock& lock) : lock_(lock) { lock_.unlock(); }
+  Unlocked(const Unlocked&) = delete;
+  Unlocked& operator=(const Unlocked&) = delete;
+  ~Unlocked() { lock_.lock(); }  // NOLINT(bugprone-exception-escape): it is not held
+
+ private:
+  Lock& lock_;
+};
+
+/// When a wait must end; by default, never.
+class Deadline {
+ public:
+  Deadline() = default;
+  explicit Deadline(Seconds timeout);
+
+  /// Empty for never.
+  [[nodiscard]] std::optional<Seconds> left() const;
+  [[nodiscard]] bool has_passed() const { return at_ && *left() <= Seconds{}; }
+
+ private:
+  std::optional<std::chrono::steady_clock::time_point> at_;
+};
+
+/// All holds of a runtime, and the threads that wait for some to end. It tells a wait that can end
+/// from one that cannot. Guarded by the residency's mutex.
+class Holds {
+ public:
+  /// A lease that has no room.
+  struct Seeker {
+    const Model& model;
+    bool is_at_own_limit = false;  ///< so that other models' leases are of no help
+
+    [[nodiscard]] bool is_hindered_by(const Hold& hold) const;
+
+    // How far `outwait` has got.
+    std::optional<std::uint64_t> drained_at{};
+    int naps_left = 0;
+  };
+
+  explicit Holds(schedule::Scheduler& scheduler) : scheduler_(scheduler) {}
+
+  void add(const Hold& hold) { holds_.push_back(&hold); }
+  void remove(const Hold& hold) noexcept;
+  /// Its lease is over, but weights keep it.
+  void abandon(Hold& hold) noexcept;
+  [[nodiscard]] std::span<const Hold* const> all() const noexcept { return holds_; }
+
+  /// Whoever is waiting will look again, and until then does not count as stuck.
+  void announce_change() noexcept;
+  /// Waits for something that may give the seeker room. False, at once, if nothing can.
+  bool outwait(Lock& lock, Seeker& seeker, const Deadline& deadline);
+
+ private:
+  [[nodiscard]] bool can_go_on(const Seeker& seeker, std::vector<std::thread::id>& stuck) const;
+  void drain_streams(Lock& lock, const Seeker& seeker, const Deadline& deadline) const;
+
+  schedule::Scheduler& scheduler_;
+  std::condition_variable changed_;
+  std::vector<const Hold*> holds_;
+  std::map<std::thread::id, const Seeker*> waiting_;
+  std::uint64_t abandoned_ = 0;
+};
+
+}  // namespace hoist::residency

@@ -1,0 +1,235 @@
+// How a model grants leases.
+#include <algorithm>
+#include <utility>
+
+#include "base/access.hpp"
+#include "base/fail.hpp"
+#include "residency/model.hpp"
+#include "residency/refusal.hpp"
+
+namespace hoist::residency {
+namespace {
+
+/// Counts a lease among the starving from `begin` on. The lock is held when it ends.
+class Starvation {
+ public:
+  explicit Starvation(Venue& venue) : venue_(venue) {}
+  Starvation(const Starvation&) = delete;
+  Starvation& operator=(const Starvation&) = delete;
+  ~Starvation() { venue_.starving -= has_begun_ ? 1 : 0; }
+
+  void begin() noexcept { venue_.starving += std::exchange(has_begun_, true) ? 0 : 1; }
+
+ private:
+  Venue& venue_;
+  bool has_begun_ = false;
+};
+
+}  // namespace
+
+void Model::require_own(const backend::Stream& stream) const {
+  residency().birthplace().refuse_if_inherited();
+  const backend::Device& device = facilities().device();
+  if (&stream.device() != &device) {
+    fail(ErrorCode::invalid_argument, "the model is on {} but the stream is of {}{}", device.id(),
+         stream.device().id(), stream.device().id() == device.id() ? " in another runtime" : "");
+  }
+  stream.refuse_if_closed();
+}
+
+bool Model::lease(Hold& hold, const Deadline& deadline) {
+  require_own(*hold.stream());
+  if (stopwatch_.is_in_use()) read_stopwatch();
+
+  Lock lock = residency().lock();
+  const History::Position position = arrive(hold);
+  if (!obtain(lock, hold, deadline)) return false;
+  bool was_missed = false;
+  for (const PlacementPtr& placement : hold.placements) {
+    if (!placement->is_loaded()) continue;
+    const bool is_started = loader_.fill(*placement, hold.patching(), urgency::awaited);
+    was_missed |= is_started && placement->has_weights();
+    store_.count_moved(*placement);
+  }
+  if (was_missed) {
+    ++misses_;
+    prefetcher_.restart();  // it may have taken the place of what was prefetched
+  }
+  ++leases_;
+  const std::vector<Operation> loads = awaited_by(hold);
+  prefetch();
+  const bool is_timed = position != History::nowhere && should_time();
+  lock.unlock();
+
+  hold.timed_out = !order(*hold.stream(), loads, deadline);
+  if (is_timed && !hold.timed_out) {
+    hold.timed_position = position;
+    stopwatch_.start(hold.stream(), position);
+  }
+  return !hold.timed_out;
+}
+
+History::Position Model::arrive(const Hold& hold) {
+  touch();
+  switch_to(hold.patching());
+  const History::Position position = history_.note(hold.group());
+  const bool is_step =
+      std::exchange(position_, position) != position || position == History::nowhere;
+  const bool is_due = is_step && rhythm_.step();
+  if (is_due) {
+    switches_rarely_ |= leases_ - switched_at_ >= history_.steps().size();
+    if (venue_->starving == 0) begin_round();
+  }
+  return position;
+}
+
+/// Only a model that streams has a use for compute times: at first, and now and then to see whether
+/// they have changed.
+bool Model::should_time() const noexcept {
+  return streams_ && facilities().device().capabilities().timing &&
+         (!history_.is_timed() || rhythm_.rounds() <= 4 || rhythm_.rounds() % 4 == 0);
+}
+
+void Model::read_stopwatch() {
+  stopwatch_.stop();
+  const std::vector<Stopwatch::Lap> laps = stopwatch_.read();
+  if (laps.empty()) return;
+  const Lock lock = residency().lock();
+  for (const auto& [position, seconds] : laps) {
+    if (position < measured_) continue;  // another thread's came first
+    measured_ = position;
+    history_.measure(position, seconds);
+  }
+}
+
+bool Model::obtain(Lock& lock, Hold& hold, const Deadline& deadline) {
+  if (is_stale_ || !store_.is_on_target()) maintain();
+  if (try_to_hold(hold, false) && !struggle(lock, hold, deadline)) return false;
+  residency().holds().add(hold);
+  hold.is_granted = true;
+  ++holds_;
+  store_.note_stream(hold.stream());
+  return true;
+}
+
+/// Holds all or nothing. After a shortage it may evict, sparing what it did find.
+std::optional<Shortage> Model::try_to_hold(Hold& hold, bool may_evict) {
+  std::optional<Shortage> shortage;
+  try {
+    shortage = store_.hold(blueprint_->groups[hold.group()], hold.patching(), hold.placements);
+    if (shortage && may_evict) venue_->make_room(*this, *shortage);
+  } catch (...) {
+    store_.let_go(std::exchange(hold.placements, {}));
+    throw;
+  }
+  if (shortage) store_.let_go(std::exchange(hold.placements, {}));
+  return shortage;
+}
+
+/// In order: waits for memory that is on its way back, asks the application, evicts, and waits for
+/// other leases.
+bool Model::struggle(Lock& lock, Hold& hold, const Deadline& deadline) {
+  Starvation starvation(*venue_);
+  Holds::Seeker seeker{*this};
+  bool has_asked = deadline.left().has_value();  // the application might take any time
+  for (bool may_evict = false;;) {
+    if (venue_->departures().bytes() > 0 && !venue_->await_departures(lock, deadline)) return false;
+    hold.stream()->refuse_if_closed();
+    maintain();
+    const bool is_all_free = venue_->departures().bytes() == 0;
+    const std::uint64_t reserved = venue_->reserved_bytes();
+    const std::optional<Shortage> shortage = try_to_hold(hold, may_evict && is_all_free);
+    if (!shortage) return true;
+    if (!is_all_free || venue_->reserved_bytes() < reserved) continue;
+
+    seeker.is_at_own_limit = over_own_limit(shortage->bytes) > 0;
+    if (!seeker.is_at_own_limit && !std::exchange(has_asked, true)) {
+      const std::uint64_t over = excess(shortage->bytes, facilities().pool->room());
+      const Unlocked unlocked(lock);
+      facilities().pool->relieve(over > 0 ? over : shortage->bytes);
+      continue;
+    }
+    require_attainable(hold);
+    starvation.begin();
+    if (!std::exchange(may_evict, true)) continue;
+    if (drop_arenas_for(hold)) continue;
+    if (deadline.has_passed()) return false;
+    if (!residency().holds().outwait(lock, seeker, deadline)) refuse(hold, *shortage);
+  }
+}
+
+/// A group with several parts may fit only without the room that its first ones waste in an arena.
+bool Model::drop_arenas_for(const Hold& hold) {
+  const GroupLayout& group = blueprint_->groups[hold.group()];
+  const bool has_arenas = store_.target().ring + store_.target().workspace > 0;
+  const bool has_parts = group.units.size() > 1 || overhead() > 0;
+  return holds_ == 0 && has_arenas && has_parts && give_up(UINT64_MAX) > 0;
+}
+
+std::vector<Operation> Model::awaited_by(const Hold& hold) const {
+  std::vector<Operation> loads;
+  for (const PlacementPtr& placement : hold.placements) {
+    if (placement->kind == Placement::Kind::workspace) placement->users.append_to(loads);
+    loads.insert(loads.end(), placement->loads.begin(), placement->loads.end());
+  }
+  return loads;
+}
+
+bool Model::order(backend::Stream& stream, const std::vector<Operation>& loads,
+                  const Deadline& deadline) const {
+  schedule::Scheduler& scheduler = facilities().scheduler();
+  for (const Operation& load : loads) {
+    // The scheduler times only waits for an end, and it is enough that the load has been issued.
+    while (deadline.left() && load.state() < OperationState::issued) {
+      if (deadline.has_passed()) return false;
+      scheduler.await(*Access::node(load), std::min(*deadline.left(), Seconds(250e-6)));
+    }
+    scheduler.order(stream, *Access::node(load));
+  }
+  return true;
+}
+
+void Model::extend(Hold& hold, const StreamPtr& stream) {
+  require_own(*stream);
+  Lock lock = residency().lock();
+  hold.further_streams.push_back(stream);
+  store_.note_stream(stream);
+  const std::vector<Operation> loads = awaited_by(hold);
+  lock.unlock();
+  order(*stream, loads, {});
+}
+
+void Model::end_lease(Hold& hold, bool is_outlived) noexcept {
+  if (residency().birthplace().is_inherited()) return;
+  if (hold.timed_position) stopwatch_.stop(hold.timed_position);
+  if (!is_outlived) return;
+  const Lock lock = residency().lock();
+  residency().holds().abandon(hold);
+}
+
+// NOLINTNEXTLINE(bugprone-exception-escape): only if host memory runs out
+void Model::release(Hold& hold) noexcept {
+  const auto is_in_arena = [](const PlacementPtr& placement) { return placement->in_arena; };
+  std::vector<Operation> readers;
+  if (std::ranges::any_of(hold.placements, is_in_arena)) {
+    readers.push_back(facilities().scheduler().record(hold.stream()));
+    for (const StreamPtr& stream : hold.further_streams) {
+      readers.push_back(facilities().scheduler().record(stream));
+    }
+  }
+
+  const Lock lock = residency().lock();
+  bool has_guest = false;
+  for (const PlacementPtr& placement : hold.placements) {
+    if (placement->in_arena) placement->users.add(readers);
+    has_guest |= placement->is_passing() && !placement->in_arena;
+  }
+  store_.let_go(hold.placements);
+  --holds_;
+  touch();
+  residency().holds().remove(hold);
+  if (has_guest && !hold.timed_out) store_.drop_extras(patching_.get());
+  if (!is_stale_) prefetch();
+}
+
+}  // namespace hoist::residency

@@ -1,0 +1,213 @@
+#include "residency/preparation.hpp"
+
+#include <algorithm>
+#include <list>
+#include <utility>
+#include <vector>
+
+#include "base/fail.hpp"
+#include "residency/refusal.hpp"
+
+namespace hoist::residency {
+namespace {
+
+/// The work on one device. The lock is held throughout, except where a function takes it.
+class Preparation {
+ public:
+  Preparation(Venue& venue, std::vector<Model*> models)
+      : venue_(venue), models_(std::move(models)), kept_bytes_(venue.kept_bytes) {
+    std::ranges::stable_sort(models_, std::greater{},
+                             [](const Model* model) { return model->standing().priority; });
+    for (Model* model : models_) ++model->preparations;
+    ++venue_.preparations;
+  }
+  Preparation(const Preparation&) = delete;
+  Preparation& operator=(const Preparation&) = delete;
+  ~Preparation() {
+    for (Model* model : models_) --model->preparations;
+    --venue_.preparations;
+    venue_.residency().holds().announce_change();
+  }
+
+  void check(std::optional<std::uint64_t> working_memory, bool full) {
+    for (Model* model : venue_.victims()) before_.emplace_back(model, model->stance());
+    for (Model* model : models_) model->force_full(full);
+    require_room({models_.data(), models_.size()},
+                 venue_.within_budget(working_memory.value_or(0)));
+  }
+
+  void run(Lock& lock, std::optional<std::uint64_t> working_memory) {
+    venue_.lift_ceiling();
+    if (working_memory) venue_.reserve_working_memory(*working_memory);
+    if (const std::int64_t lack = this->lack(); lack > 0) {
+      const Unlocked unlocked(lock);
+      venue_.facilities().pool->relieve(lack);
+    }
+    if (!venue_.residency().is_smart()) venue_.collect(UINT64_MAX, no_floor);
+
+    // Each refusal lowers the venue's ceiling, so this ends.
+    for (;;) {
+      if (const std::int64_t lack = this->lack(); lack > 0) venue_.collect(lack, no_floor);
+      venue_.await_departures(lock);
+      measure(lock);
+      const bool is_at_least = plan();
+      venue_.await_departures(lock);
+      std::optional<Shortage> shortage;
+      for (Model* model : models_) {
+        if (!shortage) shortage = model->furnish();
+      }
+      if (!shortage) return;
+      if (is_at_least && !can_evict_more()) fail_refused(*shortage);
+    }
+  }
+
+  // NOLINTNEXTLINE(bugprone-exception-escape): only if host memory runs out
+  void undo(Lock& lock) noexcept {
+    venue_.kept_bytes = kept_bytes_;
+    venue_.lift_ceiling();
+    std::erase_if(before_, [&](const auto& entry) {
+      return !is_alive(entry.first) ||
+             entry.first->stance().target.resident.size() != entry.second.target.resident.size();
+    });
+    for (const auto& [model, stance] : before_) model->restore(stance);
+    venue_.await_departures(lock);
+    for (const auto& [model, stance] : before_) {
+      if (!is_alive(model)) continue;
+      try {
+        model->furnish();
+      } catch (const Error&) {
+        model->give_up(0);  // its next lease will try again
+      }
+      model->prefetch();
+    }
+  }
+
+ private:
+  static std::uint64_t no_floor(const Model&) { return 0; }
+
+  [[nodiscard]] bool is_alive(const Model* model) const {
+    return std::ranges::count(venue_.residency().models(), model) > 0;
+  }
+
+  /// What they may have together, as things are.
+  [[nodiscard]] std::int64_t available() const {
+    std::int64_t bytes = venue_.balance();
+    for (const Model* model : models_) bytes += static_cast<std::int64_t>(model->store().claim());
+    return bytes;
+  }
+
+  [[nodiscard]] std::int64_t lack() const {
+    std::int64_t bytes = -available();
+    for (const Model* model : models_) bytes += static_cast<std::int64_t>(model->demand().wanted);
+    return bytes;
+  }
+
+  [[nodiscard]] bool can_evict_more() const {
+    return std::ranges::any_of(venue_.victims(), [](const Model* model) {
+      return model->may_be_evicted() && model->store().bytes() > model->store().held_bytes();
+    });
+  }
+
+  /// The models' shares. All get what is left over, which none has a use for.
+  [[nodiscard]] std::vector<std::uint64_t> shares() const {
+    std::vector<Demand> demands;
+    for (const Model* model : models_) {
+      Demand& demand = demands.emplace_back(model->demand());
+      if (model->is_full()) demand.least = demand.comfort = demand.wanted;
+    }
+    std::vector<std::uint64_t> result = divide(demands, std::max<std::int64_t>(available(), 0));
+    const std::int64_t left_over = std::max<std::int64_t>(-lack(), 0);
+    for (std::uint64_t& share : result) share += left_over;
+    return result;
+  }
+
+  void measure(Lock& lock) const {
+    const std::vector<std::uint64_t> allowances = shares();
+    for (std::size_t i = 0; i < models_.size(); ++i) {
+      const Model& model = *models_[i];
+      const std::uint64_t budget = std::min(allowances[i], model.demand().wanted);
+      if (budget >= model.blueprint().whole_bytes + model.overhead()) continue;
+      const Unlocked unlocked(lock);
+      measure_links(model.blueprint(), model.facilities(), budget);
+    }
+  }
+
+  /// Returns whether none could do with less.
+  bool plan() {
+    const std::vector<std::uint64_t> allowances = shares();
+    bool is_at_least = true;
+    for (std::size_t i = 0; i < models_.size(); ++i) {
+      is_at_least &= models_[i]->is_full() || allowances[i] <= models_[i]->demand().least;
+      models_[i]->replan(allowances[i]);
+    }
+    return is_at_least;
+  }
+
+  [[noreturn]] void fail_refused(const Shortage& shortage) const {
+    const Model& model = *models_.front();
+    fail(ErrorCode::out_of_memory,
+         "{} ({} more is needed for \"{}\", and no weights are left to evict)",
+         shortage.why.by_driver ? shortage.why.words
+                                : model.facilities().device().id() + ": the budget is in use",
+         format_size(shortage.bytes), model.blueprint().name);
+  }
+
+  Venue& venue_;
+  std::vector<Model*> models_;
+  std::uint64_t kept_bytes_;
+  std::vector<std::pair<Model*, Model::Stance>> before_;
+};
+
+}  // namespace
+
+Operation prepare(std::span<const Clone* const> clones, std::optional<std::uint64_t> working_memory,
+                  bool full) {
+  std::vector<std::pair<Venue*, std::vector<Model*>>> by_venue;
+  for (const Clone* clone : clones) {
+    Model* model = &clone->model();
+    auto entry =
+        std::ranges::find(by_venue, &model->venue(), [](const auto& one) { return one.first; });
+    if (entry == by_venue.end()) entry = by_venue.insert(entry, {&model->venue(), {}});
+    if (std::ranges::count(entry->second, model) == 0) entry->second.push_back(model);
+  }
+
+  Model& first = clones.front()->model();
+  Lock lock = first.residency().lock();
+  std::list<Preparation> preparations;
+  for (auto& [venue, models] : by_venue) preparations.emplace_back(*venue, std::move(models));
+  try {
+    for (Preparation& preparation : preparations) preparation.check(working_memory, full);
+    for (Preparation& preparation : preparations) preparation.run(lock, working_memory);
+  } catch (...) {
+    for (Preparation& preparation : preparations) preparation.undo(lock);
+    throw;
+  }
+
+  // The first clone of a model is likely to run first, so it has the last word.
+  for (auto clone = clones.rbegin(); clone != clones.rend(); ++clone) {
+    (*clone)->model().touch();
+    (*clone)->model().switch_to((*clone)->patching());
+  }
+  std::vector<Operation> loads;
+  for (const Clone* clone : clones) {
+    clone->model().prefetch();
+    clone->model().append_loads_to(loads);
+  }
+  return first.facilities().scheduler().barrier(loads);
+}
+
+Plan foresee(const Clone& clone) {
+  const Model* const model = &clone.model();
+  Lock lock = model->residency().lock();
+  require_room({&model, 1}, 0);
+  const Venue& venue = model->venue();
+  const std::uint64_t budget = model->facilities().pool->stats().budget_bytes;
+  const std::uint64_t allowance =
+      std::min(attainable(venue, {&model, 1}), excess(budget, venue.kept_bytes));
+  const std::uint64_t usable = std::min(allowance, model->demand().wanted);
+  lock.unlock();
+  measure_links(model->blueprint(), model->facilities(), usable);
+  return model->plan(allowance);
+}
+
+}  // namespace hoist::residency

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "residency/clone.hpp"
+
+namespace hoist::residency {
+
+/// Gives the models as much of their devices as they want and can have, evicting others for it, and
+/// starts to load them. Returns an operation for their resident weights. If it throws, every model
+/// has what it had. Without `working_memory`, what was kept for that before still is.
+Operation prepare(std::span<const Clone* const> clones, std::optional<std::uint64_t> working_memory,
+                  bool full);
+
+/// The plan that preparing it alone would give it.
+Plan foresee(const Clone& clone);
+
+}  // namespace hoist::residency

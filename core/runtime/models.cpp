@@ -1,0 +1,69 @@
+// The runtime's models.
+#include <utility>
+
+#include "base/access.hpp"
+#include "base/fail.hpp"
+#include "policy/mode.hpp"
+#include "residency/preparation.hpp"
+#include "runtime/parts.hpp"
+
+namespace hoist {
+namespace {
+
+using residency::Clone;
+
+std::shared_ptr<Clone> make_model(const Checkpoint& checkpoint, const Device& device,
+                                  const ModelOptions& options, LayoutRegistry layouts,
+                                  const std::shared_ptr<residency::Venue>& venue) {
+  auto blueprint = std::make_shared<const residency::Blueprint>(
+      checkpoint, options, std::move(layouts), venue->facilities());
+  return Clone::make(std::make_shared<residency::Model>(std::move(blueprint), venue), device);
+}
+
+}  // namespace
+
+Device Runtime::device_for(Role role) const {
+  Device best = best_device();
+  return policy::runs_on(best.info(), Access::state(best)->mode(), role) ? best : device("cpu");
+}
+
+Model Runtime::load(const Checkpoint& checkpoint, const Device& device,
+                    const ModelOptions& options) const {
+  auto model = make_model(checkpoint, device, options, layouts(), parts_->open(device).venue);
+  const Clone* const clone = model.get();
+  residency::prepare({&clone, 1}, std::nullopt, false);
+  return Access::make<Model>(std::move(model));
+}
+
+Plan Runtime::plan(const Checkpoint& checkpoint, const Device& device,
+                   const ModelOptions& options) const {
+  return residency::foresee(
+      *make_model(checkpoint, device, options, layouts(), parts_->open(device).venue));
+}
+
+std::uint64_t Runtime::free_streaming_budget(const Checkpoint& checkpoint, const Device& device,
+                                             const ModelOptions& options) const {
+  const auto clone = make_model(checkpoint, device, options, layouts(), parts_->open(device).venue);
+  const residency::Model& model = clone->model();
+  residency::measure_links(model.blueprint(), model.facilities(), model.blueprint().largest_bytes);
+  return model.free_streaming_budget();
+}
+
+Operation Runtime::prepare(const std::vector<Model>& models, const PrepareOptions& options) const {
+  if (models.empty()) return barrier({});
+  std::vector<const Clone*> clones;
+  for (const Model& model : models) {
+    const Clone& clone = *clones.emplace_back(Access::clone(model).get());
+    if (&clone.model().residency() != parts_->commons.residency.get()) {
+      fail(ErrorCode::invalid_argument, "{} belongs to another runtime",
+           clone.model().blueprint().name);
+    }
+  }
+  return residency::prepare(clones, options.working_memory, options.full);
+}
+
+std::vector<ModelStats> Runtime::models() const { return parts_->commons.residency->stats(); }
+
+void Runtime::unload_all() const { parts_->commons.residency->unload_all(); }
+
+}  // namespace hoist
