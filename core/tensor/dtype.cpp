@@ -16,7 +16,7 @@ struct Row {
   DTypeBlock block;
 };
 
-constexpr auto rows = std::to_array<Row>({
+constexpr auto dtype_rows = std::to_array<Row>({
     {DType::f32, "f32", {1, 4}},
     {DType::f16, "f16", {1, 2}},
     {DType::bf16, "bf16", {1, 2}},
@@ -67,9 +67,10 @@ constexpr auto rows = std::to_array<Row>({
     {DType::gguf_nvfp4, "gguf_nvfp4", {64, 36}},
 });
 
-constexpr const Row& row_of(DType dtype) { return rows[static_cast<std::size_t>(dtype)]; }
+constexpr const Row& row_of(DType dtype) { return dtype_rows[static_cast<std::size_t>(dtype)]; }
 
-static_assert(std::ranges::all_of(rows, [](const Row& row) { return &row_of(row.dtype) == &row; }),
+static_assert(std::ranges::all_of(dtype_rows,
+                                  [](const Row& row) { return &row_of(row.dtype) == &row; }),
               "rows follow the order of the enumerators");
 
 char lower_case(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
@@ -123,11 +124,12 @@ std::string format_shape(const Shape& shape) {
 }
 
 DType parse_dtype(std::string_view name) {
-  for (const Row& row : rows) {
+  for (const Row& row : dtype_rows) {
     if (std::ranges::equal(name, row.name, {}, lower_case)) return row.dtype;
   }
   std::string message = "unknown dtype \"" + std::string(name) + "\"; the dtypes are ";
-  for (const Row& row : rows) message.append(row.name).append(&row == &rows.back() ? "" : ", ");
+  for (const Row& row : dtype_rows)
+    message.append(row.name).append(&row == &dtype_rows.back() ? "" : ", ");
   throw Error(ErrorCode::invalid_argument, message);
 }
 

@@ -16,8 +16,8 @@ namespace {
 /// Asks early for memory that a loop will reach, since the processor's own prefetching stops at the
 /// end of every page. The address may lie past the range, so it is formed as an integer.
 template <std::size_t bytes>
-HOIST_SIMD inline void prefetch_ahead(const std::byte* from) {
-  const std::uintptr_t ahead = reinterpret_cast<std::uintptr_t>(from) + 512;
+HOIST_SIMD inline void prefetch_ahead(const std::byte* from, std::size_t distance = 512) {
+  const std::uintptr_t ahead = reinterpret_cast<std::uintptr_t>(from) + distance;
   HOIST_UNROLL
   for (std::size_t i = 0; i < bytes; i += cache_line) {
     __builtin_prefetch(reinterpret_cast<const void*>(ahead + i));
@@ -38,7 +38,7 @@ struct Output {
 
   HOIST_SIMD void operator()(const Floats& values) {
     store<dtype, origin>(to, values, bypass_cache);
-    if (!bypass_cache) prefetch_ahead<lanes * width_of<dtype>>(to);
+    if (!bypass_cache) prefetch_ahead<lanes * width_of<dtype>>(to, 2048);
     to += lanes * width_of<dtype>;
   }
 };
