@@ -6,6 +6,7 @@
 #include "backend/memory.hpp"
 #include "base/fail.hpp"
 #include "base/thread_role.hpp"
+#include "memory/stream_order.hpp"
 #include "schedule/running.hpp"
 
 namespace hoist::schedule {
@@ -33,6 +34,15 @@ void Scheduler::Admission::declare(const OperationOptions& options) {
   if (options.reads.empty() && options.writes.empty()) return;
   details().reads = options.reads;
   details().writes = options.writes;
+  for (const Region& region : options.reads) follow_stream_of(region);
+  for (const Region& region : options.writes) follow_stream_of(region);
+}
+
+void Scheduler::Admission::follow_stream_of(const Region& region) {
+  const auto stream = memory::stream_of(region.buffer);
+  if (!stream) return;
+  behind_streams_.push_back(node->scheduler->record(stream));
+  if (node->kind == Node::Kind::composite) details().after.push_back(behind_streams_.back());
 }
 
 void Scheduler::Admission::begin(std::span<const Operation> after) {
@@ -80,6 +90,9 @@ void Scheduler::Admission::enter(Target* target, std::span<const Operation> afte
   graph.add(node);
   for (const Operation& dependency : after) {
     graph.depend(*node, *Access::node(dependency), Bond::result);
+  }
+  for (const Operation& held : behind_streams_) {
+    graph.depend(*node, *Access::node(held), Bond::result);
   }
   if (node->has_regions() && !dispatcher.has_shut_down) infer_dependencies();
   if (whole != nullptr) graph.depend(*whole, *node, Bond::result);

@@ -23,7 +23,7 @@ class Scheduler::Admission {
         lock(dispatcher.mutex, std::defer_lock) {}
 
   Details& details();
-  /// Copies the memory that it declares.
+  /// Copies the memory that it declares, and notes the streams that any of it was allocated for.
   void declare(const OperationOptions& options);
 
   /// Takes the lock.
@@ -46,6 +46,9 @@ class Scheduler::Admission {
  private:
   std::vector<Hazard> find_hazards();
   void infer_dependencies();
+  void follow_stream_of(const Region& region);
+
+  std::vector<Operation> behind_streams_;
 };
 
 }  // namespace hoist::schedule

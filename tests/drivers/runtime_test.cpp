@@ -138,6 +138,26 @@ TEST_P(OnADouble, ImportedStreamsAndBuffersAreUsedAndLeftAlive) {
   EXPECT_EQ(read_back(runtime, own), added(data, 7));
 }
 
+TEST_P(OnADouble, BuffersOfOneStreamAreReusedAtOnceAndLaunchesOnAnotherFollowIt) {
+  const Runtime runtime = start();
+  const Device device = second(runtime);
+  const Stream stream = device.stream();
+  const Stream other = device.create_stream();
+  const Module kernels = module_on(device);
+  Buffer sum = upload(runtime, device, data);
+  stream.occupy(Seconds(0.005));
+  for (int step = 0; step < 10; ++step) {
+    Buffer next = device.allocate(data.size(), stream);
+    add(stream, kernels, sum, next, 1);
+    sum = std::move(next);
+  }
+  EXPECT_LE(device.memory().peak_active_bytes, 3 * data.size());
+  const Buffer out = device.allocate(data.size());
+  add(other, kernels, std::exchange(sum, {}), out, 2);
+  other.synchronize();
+  EXPECT_EQ(read_back(runtime, out), added(data, 12));
+}
+
 TEST_P(OnADouble, ANullStreamIsTheDefaultStreamWhereThereIsOne) {
   const Runtime runtime = start();
   const Device device = second(runtime);

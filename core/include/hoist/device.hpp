@@ -39,8 +39,8 @@ class HOIST_API Device {
   /// ErrorCode::out_of_memory, with the figures, if the budget or the driver has no room.
   [[nodiscard]] Buffer allocate(std::uint64_t bytes) const;
   /// The same in a stream's order: it is ready for work queued there from now on, and may be
-  /// dropped as soon as its last work has been queued. Copies and launches elsewhere start behind
-  /// what that stream holds; for other work, depend on Runtime::record.
+  /// dropped as soon as its last work has been queued. Copies, launches and operations that
+  /// declare it start behind what that stream holds; other work must depend on Runtime::record.
   [[nodiscard]] Buffer allocate(std::uint64_t bytes, const Stream& stream) const;
   /// Memory whose address the host too may use while no queued work does
   /// (Capabilities::unified_memory). It is not cached.

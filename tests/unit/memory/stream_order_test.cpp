@@ -96,6 +96,25 @@ TEST_F(StreamOrder, MemoryForNoStreamWaitsForPendingFrees) {
   expect_filled(buffer, 2);
 }
 
+TEST_F(StreamOrder, ACopyStartsBehindTheStreamThatItsBufferWasAllocatedFor) {
+  free_behind_gate(4 * mib);
+  const Buffer buffer = sim.allocate(4 * mib, first);
+  const Bytes twos(4 * mib, std::byte{2});
+  const Operation copy = runtime.copy(twos, buffer);
+  EXPECT_FALSE(copy.wait_for(Seconds(0.02)));
+  gate.open();
+  copy.wait();
+  expect_filled(buffer, 2);
+}
+
+TEST_F(StreamOrder, SoDoesAnOperationThatDeclaresIt) {
+  free_behind_gate(kib);
+  const Operation reader = runtime.submit([] {}, {.reads = {sim.allocate(kib, first)}});
+  EXPECT_FALSE(reader.wait_for(Seconds(0.01)));
+  gate.open();
+  reader.wait();
+}
+
 TEST_F(StreamOrder, AKeptBufferIsAPendingFree) {
   {
     const Buffer buffer = sim.allocate(4 * mib);
