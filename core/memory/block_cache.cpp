@@ -21,6 +21,19 @@ void repay(const std::shared_ptr<Stream>& lender, std::uint64_t freed_at, Stream
 
 }  // namespace
 
+std::unique_lock<std::mutex> BlockCache::lock_heap() noexcept {
+  std::unique_lock lock(mutex_);
+  unpark();
+  return lock;
+}
+
+void BlockCache::unpark() noexcept {
+  if (parked_ == nullptr) return;
+  Lane& lane = *parked_->lane;
+  const std::uint64_t time = heap_.is_settled(&lane) ? 0 : static_cast<StreamLane&>(lane).last_free;
+  heap_.give_back(*std::exchange(parked_, nullptr), lane, time);
+}
+
 BlockCache::StreamLane* BlockCache::find_lane(const StreamPtr& stream) noexcept {
   const auto lane = std::ranges::find(lanes_, stream, &StreamLane::stream);
   return lane != lanes_.end() ? &*lane : nullptr;
@@ -37,6 +50,10 @@ Lane& BlockCache::lane_for(const StreamPtr& stream) {
 std::optional<Buffer> BlockCache::take(std::uint64_t bytes, const StreamPtr& stream) {
   std::unique_lock lock(mutex_);
   Lane* lane = stream ? find_lane(stream) : &heap_.settled();
+  if (parked_ != nullptr && parked_->lane == lane && parked_->bytes == heap_.padded(bytes)) {
+    return hand_out(*std::exchange(parked_, nullptr), bytes, lock);
+  }
+  unpark();
   Block* block = lane != nullptr ? heap_.take({*lane, bytes, budget_->untaken()}) : nullptr;
   if (block == nullptr) return std::nullopt;
   return hand_out(*block, bytes, lock);
@@ -44,7 +61,7 @@ std::optional<Buffer> BlockCache::take(std::uint64_t bytes, const StreamPtr& str
 
 std::optional<Buffer> BlockCache::gather(std::uint64_t bytes, const StreamPtr& stream,
                                          Heap::Reach reach) {
-  std::unique_lock lock(mutex_);
+  auto lock = lock_heap();
   std::vector<std::pair<StreamPtr, std::uint64_t>> debts;
   const auto note_debt = [&](const Block& pending) {
     debts.emplace_back(static_cast<StreamLane*>(pending.lane)->stream, pending.freed_at);
@@ -60,7 +77,7 @@ std::optional<Buffer> BlockCache::gather(std::uint64_t bytes, const StreamPtr& s
 
 Growth BlockCache::prepare_growth(std::uint64_t bytes, std::uint64_t max_allocation) {
   std::list<Slab> surplus;  // freed after the lock
-  const std::lock_guard lock(mutex_);
+  const auto lock = lock_heap();
   const Growth growth = heap_.plan(bytes, budget_->untaken(), max_allocation);
   surplus = heap_.remove_surplus(growth.surplus);
   return growth;
@@ -68,7 +85,7 @@ Growth BlockCache::prepare_growth(std::uint64_t bytes, std::uint64_t max_allocat
 
 Buffer BlockCache::add(std::shared_ptr<backend::Memory> slab, const Growth& growth,
                        std::uint64_t bytes, const StreamPtr& stream) {
-  std::unique_lock lock(mutex_);
+  auto lock = lock_heap();
   return hand_out(heap_.add(std::move(slab), growth, {lane_for(stream), bytes, 0}), bytes, lock);
 }
 
@@ -84,20 +101,19 @@ Buffer BlockCache::hand_out(Block& block, std::uint64_t bytes, std::unique_lock<
 
 void BlockCache::free(Block& block) noexcept {
   if (birthplace_.is_inherited()) return;
-  std::unique_lock lock(mutex_);
-  const Slab& slab = *block.slab;
-  if (heap_.is_settled(block.lane) || is_closed_) {
+  std::list<Slab> idle;  // freed after the lock
+  const auto lock = lock_heap();
+  if (block.slab->users == 1) budget_->note_room();
+  if (is_closed_) {
     heap_.give_back(block, heap_.settled(), 0);
-  } else {
+    idle = heap_.remove_idle(UINT64_MAX);
+    return;
+  }
+  if (!heap_.is_settled(block.lane)) {
     auto& lane = static_cast<StreamLane&>(*block.lane);
     lane.last_free = lane.stream->marks_begun();
-    heap_.give_back(block, lane, lane.last_free);
   }
-  if (slab.users > 0) return;
-  budget_->note_room();
-  if (!is_closed_) return;
-  const std::list<Slab> idle = heap_.remove_idle(UINT64_MAX);
-  lock.unlock();
+  parked_ = &block;
 }
 
 void BlockCache::catch_up(Wait wait) {
@@ -106,7 +122,7 @@ void BlockCache::catch_up(Wait wait) {
 
   std::vector<Backlog> backlogs;
   {
-    const std::lock_guard lock(mutex_);
+    const auto lock = lock_heap();
     for (const StreamLane& lane : lanes_) {
       if (!lane.free.empty()) backlogs.push_back({lane.stream, lane.last_free, lane.awaited});
     }
@@ -134,7 +150,7 @@ void BlockCache::catch_up(const Backlog& backlog, Wait wait) {
     stream.drain();
   }
 
-  const std::lock_guard lock(mutex_);
+  const auto lock = lock_heap();
   StreamLane* lane = find_lane(backlog.stream);
   if (lane == nullptr) return;
   if (passed > 0) heap_.settle(*lane, passed);
@@ -152,15 +168,15 @@ void BlockCache::await_retained() {
 
 void BlockCache::drop_empty_lanes() {
   std::list<StreamLane> empty;  // their streams are let go after the lock
-  const std::lock_guard lock(mutex_);
+  const auto lock = lock_heap();
   for (auto next = lanes_.begin(); next != lanes_.end();) {
     const auto lane = next++;
     if (lane->users == 0 && lane->free.empty()) empty.splice(empty.end(), lanes_, lane);
   }
 }
 
-std::uint64_t BlockCache::releasable() const noexcept {
-  const std::lock_guard lock(mutex_);
+std::uint64_t BlockCache::releasable() noexcept {
+  const auto lock = lock_heap();
   return heap_.idle_bytes();
 }
 
@@ -168,7 +184,7 @@ std::uint64_t BlockCache::release(std::uint64_t bytes, Wait wait) {
   if (wait == Wait::no && releasable() == 0) return 0;
   catch_up(wait);
   std::list<Slab> idle;  // freed after the lock
-  const std::lock_guard lock(mutex_);
+  const auto lock = lock_heap();
   idle = heap_.remove_idle(bytes);
   std::uint64_t released = 0;
   for (const Slab& slab : idle) released += slab.bytes;
@@ -182,7 +198,7 @@ void BlockCache::close() {
   catch_up(Wait::yes);
   std::vector<StreamPtr> streams;
   {
-    const std::lock_guard lock(mutex_);
+    const auto lock = lock_heap();
     is_closed_ = true;
     for (StreamLane& lane : lanes_) {
       heap_.settle(lane, UINT64_MAX);
@@ -206,13 +222,13 @@ BlockCache::StreamPtr BlockCache::stream_of(const Block& block) const {
 
 void BlockCache::count_outside(std::int64_t bytes) noexcept {
   if (birthplace_.is_inherited()) return;
-  const std::lock_guard lock(mutex_);
+  const auto lock = lock_heap();
   outside_bytes_ += static_cast<std::uint64_t>(bytes);
   peak_active_bytes_ = std::max(peak_active_bytes_, heap_.used_bytes() + outside_bytes_);
 }
 
-BlockCache::Activity BlockCache::activity() const {
-  const std::lock_guard lock(mutex_);
+BlockCache::Activity BlockCache::activity() {
+  const auto lock = lock_heap();
   return {heap_.used_bytes() + outside_bytes_, peak_active_bytes_};
 }
 

@@ -51,7 +51,7 @@ class BlockCache final : public Budget::Cache, public std::enable_shared_from_th
 
   /// Settles the frees that their streams have passed, or waits and settles all.
   void catch_up(Wait wait);
-  [[nodiscard]] std::uint64_t releasable() const noexcept override;
+  [[nodiscard]] std::uint64_t releasable() noexcept override;
   std::uint64_t release(std::uint64_t bytes, Wait wait) override;
   /// Lets go of the streams, and from now on of every slab that falls idle.
   void close();
@@ -63,7 +63,7 @@ class BlockCache final : public Budget::Cache, public std::enable_shared_from_th
 
   /// Counts a slab that is in use elsewhere, so that there is one peak for the device.
   void count_outside(std::int64_t bytes) noexcept;
-  [[nodiscard]] Activity activity() const;
+  [[nodiscard]] Activity activity();
 
  private:
   struct StreamLane : Lane {
@@ -77,6 +77,8 @@ class BlockCache final : public Budget::Cache, public std::enable_shared_from_th
     backend::Stream::Mark awaited;
   };
 
+  [[nodiscard]] std::unique_lock<std::mutex> lock_heap() noexcept;
+  void unpark() noexcept;
   [[nodiscard]] StreamLane* find_lane(const StreamPtr& stream) noexcept;
   [[nodiscard]] Lane& lane_for(const StreamPtr& stream);
   [[nodiscard]] Buffer hand_out(Block& block, std::uint64_t bytes,
@@ -91,6 +93,8 @@ class BlockCache final : public Budget::Cache, public std::enable_shared_from_th
 
   mutable std::mutex mutex_;  // guards all below; never held during a call to the driver
   Heap heap_;
+  // The block freed last, which the heap hears of only if the next call does not want it back.
+  Block* parked_ = nullptr;
   std::list<StreamLane> lanes_;
   std::vector<std::weak_ptr<backend::Stream>> watched_;
   std::uint64_t outside_bytes_ = 0;

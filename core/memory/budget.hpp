@@ -22,7 +22,7 @@ class Budget : public std::enable_shared_from_this<Budget> {
   class Cache {
    public:
     /// What it could give up, at the latest once streams have caught up.
-    [[nodiscard]] virtual std::uint64_t releasable() const noexcept = 0;
+    [[nodiscard]] virtual std::uint64_t releasable() noexcept = 0;
     /// Gives up at least that much if it can, and returns how much.
     virtual std::uint64_t release(std::uint64_t bytes, Wait wait) = 0;
 

@@ -110,7 +110,7 @@ Block& Heap::add(std::shared_ptr<backend::Memory> memory, const Growth& growth,
                  const Request& request) {
   stock_spares(2);
   Slab& slab =
-      slabs_.emplace_back(Slab{std::move(memory), growth.bytes, growth.tier, ++slabs_added_});
+      slabs_.emplace_back(Slab{std::move(memory), growth.bytes, growth.tier, ++slabs_added_, &request.lane});
   idle_bytes_ += slab.bytes;
 
   Block& whole = from_spares();
@@ -167,19 +167,26 @@ void Heap::give_back(Block& block, Lane& to, std::uint64_t now) noexcept {
   enlist(block);
 }
 
-/// Lists a free block in its lane, merged with its neighbours there.
+/// Lists a free block in its lane, merged with its neighbours there. In its own slabs a lane takes
+/// settled neighbours too, so that its gaps stay whole. In others it would starve their users.
 void Heap::enlist(Block& block) noexcept {
+  Lane* const lane = block.lane;
+  const bool is_founder = lane == block.slab->founder;
+  const auto merges = [&](const Block* neighbour) {
+    return is_free_in(neighbour, lane) || (is_founder && is_free_in(neighbour, &settled_));
+  };
   Block* whole = &block;
-  if (is_free_in(block.after, block.lane)) {
+  if (merges(block.after)) {
     delist(*block.after);
     absorb_next(block);
   }
-  if (is_free_in(block.before, block.lane)) {
+  if (merges(block.before)) {
     whole = block.before;
     delist(*whole);
     absorb_next(*whole);
+    whole->lane = lane;
   }
-  whole->lane->free.insert(*whole);
+  lane->free.insert(*whole);
 }
 
 void Heap::absorb_next(Block& block) noexcept {
@@ -197,6 +204,7 @@ void Heap::settle(Lane& lane, std::uint64_t time) noexcept {
     if (block.freed_at >= time) continue;
     delist(block);
     block.lane = &settled_;
+    block.freed_at = 0;
     enlist(block);
   }
 }

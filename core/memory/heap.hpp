@@ -26,6 +26,7 @@ struct Slab {
   std::uint64_t bytes = 0;
   Tier tier = Tier::small;
   std::uint64_t serial = 0;
+  const Lane* founder = nullptr;  ///< the one that it was added for, which may be gone
   Block* first = nullptr;
   std::size_t users = 0;  ///< its blocks in use; with none it is idle
 };
@@ -52,7 +53,7 @@ struct Block
 /// The blocks that one stream has freed. They are pending: the stream may use them again at once,
 /// but its queued work may still touch them. Neighbours in one lane are always merged.
 struct Lane {
-  boost::intrusive::set<Block> free;
+  boost::intrusive::multiset<Block, boost::intrusive::constant_time_size<false>> free;
   std::size_t users = 0;  ///< the blocks that it took and has not given back
 };
 
@@ -74,6 +75,9 @@ class Heap {
   /// The lane of blocks that nothing touches, which anyone may take.
   [[nodiscard]] Lane& settled() noexcept { return settled_; }
   [[nodiscard]] bool is_settled(const Lane* lane) const noexcept { return lane == &settled_; }
+  [[nodiscard]] std::uint64_t padded(std::uint64_t bytes) const noexcept {
+    return (bytes + alignment_ - 1) & ~(alignment_ - 1);
+  }
   [[nodiscard]] std::uint64_t used_bytes() const noexcept { return used_bytes_; }
   [[nodiscard]] std::uint64_t idle_bytes() const noexcept { return idle_bytes_; }
 
@@ -98,9 +102,6 @@ class Heap {
   [[nodiscard]] std::list<Slab> remove_surplus(std::uint64_t bytes) noexcept;
 
  private:
-  [[nodiscard]] std::uint64_t padded(std::uint64_t bytes) const noexcept {
-    return (bytes + alignment_ - 1) & ~(alignment_ - 1);
-  }
   [[nodiscard]] bool suits(const Slab& slab, const Request& request, Reach reach) const noexcept;
   [[nodiscard]] bool is_removable(const Slab& slab) const noexcept;
   [[nodiscard]] Block* best_in(Lane& lane, Tier tier, const Request& request) const noexcept;

@@ -56,7 +56,7 @@ void PinnedCache::keep(Pinned block) noexcept try {
   return;  // the block is freed instead
 }
 
-std::uint64_t PinnedCache::releasable() const noexcept {
+std::uint64_t PinnedCache::releasable() noexcept {
   const std::lock_guard lock(mutex_);
   return bytes_;
 }

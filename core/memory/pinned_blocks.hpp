@@ -57,13 +57,13 @@ class PinnedCache final : public Budget::Cache {
   /// Drops the oldest to stay within the capacity.
   void keep(Pinned block) noexcept;
 
-  [[nodiscard]] std::uint64_t releasable() const noexcept override;
+  [[nodiscard]] std::uint64_t releasable() noexcept override;
   std::uint64_t release(std::uint64_t bytes, Wait wait) override;
 
  private:
   std::uint64_t capacity_;
 
-  mutable std::mutex mutex_;  // guards all below
+  std::mutex mutex_;  // guards all below
   std::list<Pinned> blocks_;  // oldest first
   std::uint64_t bytes_ = 0;
 };

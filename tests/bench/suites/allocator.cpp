@@ -19,7 +19,7 @@ namespace hoist::bench {
 namespace {
 
 constexpr std::size_t turns = 15;
-constexpr std::size_t pairs_in_turn = 200'000;
+constexpr std::size_t pairs_in_turn = 100'000;
 
 constexpr unsigned traces = 20;
 constexpr std::size_t trace_length = 100'000;
@@ -91,29 +91,34 @@ std::vector<Allocation> empty_slots() {
 }
 
 /// The two take turns, so that both see the same machine.
-template <class Allocate>
-void compare_pair(const std::string& name, const Allocate& allocate) {
-  std::vector<Seconds> ours(turns);
-  std::vector<Seconds> theirs(turns);
+template <class Ours, class Theirs>
+void compare(const std::string& name, const Ours& ours, const Theirs& theirs) {
+  std::vector<Seconds> our_times(turns);
+  std::vector<Seconds> their_times(turns);
   for (std::size_t turn = 0; turn < turns; ++turn) {
-    ours[turn] = time_each(pairs_in_turn, [&](std::size_t) { allocate(); });
-    theirs[turn] = time_each(pairs_in_turn, [](std::size_t) { from_malloc(4 * kib); });
+    our_times[turn] = time_each(pairs_in_turn, [&](std::size_t) { ours(); });
+    their_times[turn] = time_each(pairs_in_turn, [&](std::size_t) { theirs(); });
   }
-  print({name, median(ours), median(theirs), "glibc, 4 KiB", "the target is 3 x", nanoseconds});
+  print({name, median(our_times), median(their_times), "glibc, 4 KiB", "the target is 3 x",
+         nanoseconds});
 }
 
 void compare_pairs() {
   const Runtime runtime{Config()};
   const Device device = runtime.device("cpu");
   const Stream stream = device.stream();
-  const auto plain = [&] { return device.allocate(mib); };
-  compare_pair("allocate and free 1 MiB", plain);
-  compare_pair("the same for a stream", [&] { return device.allocate(mib, stream); });
+  const auto ours = [&] { return device.allocate(mib); };
+  const auto theirs = [] { return from_malloc(4 * kib); };
+  compare("allocate and free 1 MiB", ours, theirs);
+  compare("the same for a stream", [&] { return device.allocate(mib, stream); }, theirs);
 
+  // Here blocks are split and merged, and not just handed back.
   std::vector<Buffer> live(live_blocks);
   replay(make_trace(0, 10 * live_blocks), live,
          [&](std::uint64_t bytes) { return device.allocate(bytes / 16); });
-  compare_pair("the same among 200 live blocks", plain);
+  compare(
+      "two at a time, among 200 live blocks", [&] { return std::pair(ours(), ours()); },
+      [&] { return std::pair(theirs(), theirs()); });
 }
 
 void compare_traces(bool for_stream) {
