@@ -54,6 +54,16 @@ TEST_F(StreamOrder, WhileThereIsRoomOthersLeaveAPendingBlockAlone) {
   second.synchronize();
 }
 
+TEST_F(StreamOrder, AStreamThatNeverCatchesUpDoesNotMakeTheCacheGrow) {
+  first.run(gate.waiter());
+  sim.set_budget(gib);
+  for (int step = 0; step < 200; ++step) {
+    std::ignore = sim.allocate(300 * kib, first);
+    std::ignore = sim.allocate(200 * kib);
+  }
+  EXPECT_LE(sim.memory().reserved_bytes, 4 * mib);
+}
+
 TEST_F(StreamOrder, AnotherStreamReusesItBehindAWaitThatDoesNotBlockTheHost) {
   void* const address = free_behind_gate(4 * mib);
   const Buffer buffer = sim.allocate(3 * mib, second);
