@@ -109,8 +109,8 @@ Growth Heap::plan(std::uint64_t bytes, std::uint64_t room, std::uint64_t max_all
 Block& Heap::add(std::shared_ptr<backend::Memory> memory, const Growth& growth,
                  const Request& request) {
   stock_spares(2);
-  Slab& slab =
-      slabs_.emplace_back(Slab{std::move(memory), growth.bytes, growth.tier, ++slabs_added_, &request.lane});
+  Slab& slab = slabs_.emplace_back(
+      Slab{std::move(memory), growth.bytes, growth.tier, ++slabs_added_, &request.lane});
   idle_bytes_ += slab.bytes;
 
   Block& whole = from_spares();

@@ -63,7 +63,7 @@ class PinnedCache final : public Budget::Cache {
  private:
   std::uint64_t capacity_;
 
-  std::mutex mutex_;  // guards all below
+  std::mutex mutex_;          // guards all below
   std::list<Pinned> blocks_;  // oldest first
   std::uint64_t bytes_ = 0;
 };

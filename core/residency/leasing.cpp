@@ -146,7 +146,7 @@ bool Model::struggle(Lock& lock, Hold& hold, const Deadline& deadline) {
     if (!seeker.is_at_own_limit && !std::exchange(has_asked, true)) {
       const std::uint64_t over = excess(shortage->bytes, facilities().pool->room());
       const Unlocked unlocked(lock);
-      facilities().pool->relieve(over > 0 ? over : shortage->bytes);
+      facilities().pool->relieve(over == 0 && shortage->why.by_driver ? shortage->bytes : over);
       continue;
     }
     require_attainable(hold);
