@@ -4,4 +4,7 @@ target_compile_definitions(chameleon PRIVATE SIM_FILE="$<TARGET_FILE:hoist-sim>"
 set_target_properties(chameleon PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/doubles)
 
-add_dependencies(hoist-unit-tests chameleon)
+add_executable(hoist-read-patched read_patched.cpp)
+target_link_libraries(hoist-read-patched PRIVATE hoist::hoist)
+
+add_dependencies(hoist-unit-tests chameleon hoist-read-patched)

@@ -126,6 +126,11 @@ class Parser {
     add_option(app, "--passes", "N", "How many passes (default: 3)", [this](const auto& text) {
       arguments_.passes = parse_number(text, 1U, 1'000'000U);
     });
+    add_option(app, "--patch", "FILE[:STRENGTH]", "Apply a LoRA or a delta; repeatable",
+               [this](const std::string& text) {
+                 if (text.empty()) refuse("the name is empty");
+                 arguments_.patches.push_back(text);
+               });
     app.add_flag("--verify", arguments_.verify,
                  "Read the weights back in the last pass and compare them with the file");
     add_shared(app);

@@ -39,6 +39,7 @@ struct Arguments {
   std::optional<std::string> memory;  ///< as written, since it may be a share of the device
   std::optional<DType> dtype;
   std::optional<Seconds> compute_time;
+  std::vector<std::string> patches;  ///< as written, since a file's name may hold a colon
   unsigned passes = 3;
   bool checksum = false;
   bool verify = false;

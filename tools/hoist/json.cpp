@@ -131,6 +131,7 @@ std::string json_of(const RouteReport& report) {
 std::string json_of(const RunReport& report) {
   Json json = figures_of(report);
   json["peak_bytes"] = report.peak_bytes;
+  json["unmatched_keys"] = report.unmatched_keys;
   for (const Pass& pass : report.passes) {
     json["passes"].push_back({{"seconds", pass.time.count()},
                               {"bytes_moved", pass.bytes_moved},

@@ -1,6 +1,7 @@
 // What the commands find out, as plain values.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -68,6 +69,8 @@ struct RunReport : PlanReport {
   std::uint64_t peak_bytes = 0;
   std::vector<Pass> passes;
   std::optional<std::vector<ReadBack>> tensors;
+  std::size_t patched = 0;  ///< of those tensors
+  std::vector<std::string> unmatched_keys;
 };
 
 struct RouteReport {

@@ -10,6 +10,7 @@
 #include "hoist/error.hpp"
 #include "job.hpp"
 #include "json.hpp"
+#include "patches.hpp"
 
 namespace hoist::cli {
 namespace {
@@ -26,7 +27,8 @@ double share_of(const PlannedGroup& group, const Plan& plan) {
 }
 
 /// Does what an application would, with Stream::occupy in place of its kernels.
-RunReport rehearse(const Job& job, unsigned passes, bool verify) {
+RunReport rehearse(const Job& job, const std::vector<Patch>& patches, unsigned passes,
+                   bool verify) {
   const Stream stream = job.device.stream();
   const Seconds compute = job.options.compute_time.value_or(Seconds::zero());
   RunReport report;
@@ -36,7 +38,9 @@ RunReport rehearse(const Job& job, unsigned passes, bool verify) {
 
   bar.show("loading", 0);
   auto start = Clock::now();
-  const Model model = job.runtime.load(job.checkpoint, job.device, job.options);
+  Model model = job.runtime.load(job.checkpoint, job.device, job.options);
+  if (!patches.empty()) model = model.with_patches(patches);
+  report.unmatched_keys.assign(model.unmatched_keys().begin(), model.unmatched_keys().end());
   const Plan plan = model.plan();
   const auto& groups = plan.groups;
   ModelStats stats;
@@ -71,8 +75,11 @@ RunReport rehearse(const Job& job, unsigned passes, bool verify) {
   return report;
 }
 
-/// Reads the file again by the simplest way, which shares nothing with the transfers.
-void compare_with_file(const Job& job, const std::vector<ReadBack>& tensors) {
+/// Reads the file again by the simplest way, which shares nothing with the transfers. Returns
+/// how many tensors are patched, and so were compared with a merge on the host instead.
+std::size_t compare_with_file(const Job& job, const std::vector<Patch>& patches,
+                              const std::vector<ReadBack>& tensors) {
+  const auto merged = checksums_on_host(job, patches);
   const LayoutRegistry layouts = job.runtime.layouts();
   Checksummer checksummer;
   ProgressBar bar;
@@ -82,17 +89,21 @@ void compare_with_file(const Job& job, const std::vector<ReadBack>& tensors) {
     const TensorInfo& tensor = *job.checkpoint.find(name);
     const Quantization* packed =
         job.options.dtype ? job.checkpoint.quantization_of(tensor) : nullptr;
+    const auto patched = merged.find(name);
     const std::uint32_t expected =
-        packed != nullptr
+        patched != merged.end() ? patched->second
+        : packed != nullptr
             ? checksummer.of_decoded(job.checkpoint, tensor, *layouts.at(packed->layout), dtype)
             : checksummer.of_stored(job.checkpoint, tensor, dtype);
     if (found != expected) {
       throw Error(ErrorCode::failed,
-                  fmt::format("{}: tensor \"{}\" has CRC-32 {} on the device but {} in {}",
+                  fmt::format("{}: tensor \"{}\" has CRC-32 {} on the device but {} in {}{}",
                               job.device.info().id, name, format_checksum(found),
-                              format_checksum(expected), job.checkpoint.path().native()));
+                              format_checksum(expected), job.checkpoint.path().native(),
+                              patched != merged.end() ? " as patched on the host" : ""));
     }
   }
+  return merged.size();
 }
 
 std::string text_of(const RunReport& report) {
@@ -110,7 +121,9 @@ std::string text_of(const RunReport& report) {
   Table summary = summary_of(report);
   summary.add({"Peak", format_size(report.peak_bytes) + " reserved"});
   if (report.tensors) {
-    summary.add({"Verified", count_of(report.tensors->size(), "tensor") + ", equal to the file"});
+    std::string verdict = count_of(report.tensors->size(), "tensor") + ", equal to the file";
+    if (report.patched > 0) verdict += fmt::format(" ({} as patched on the host)", report.patched);
+    summary.add({"Verified", verdict});
   }
   return fmt::format("{}\n{}", passes.text(), summary.text());
 }
@@ -119,8 +132,10 @@ std::string text_of(const RunReport& report) {
 
 std::string run(const Arguments& arguments, const Config& config) {
   const Job job(arguments, config);
-  const RunReport report = rehearse(job, arguments.passes, arguments.verify);
-  if (report.tensors) compare_with_file(job, *report.tensors);
+  const std::vector<Patch> patches = open_patches(arguments.patches);
+  RunReport report = rehearse(job, patches, arguments.passes, arguments.verify);
+  warn_of_unmatched(report.unmatched_keys);
+  if (report.tensors) report.patched = compare_with_file(job, patches, *report.tensors);
   return arguments.json ? json_of(report) : text_of(report);
 }
 
