@@ -45,7 +45,7 @@ void Scheduler::Admission::follow_stream_of(const Region& region) {
   if (node->kind == Node::Kind::composite) details().after.push_back(behind_streams_.back());
 }
 
-void Scheduler::Admission::begin(std::span<const Operation> after) {
+void Scheduler::Admission::check(std::span<const Operation> after) const {
   for (const Operation& dependency : after) {
     const Node* other = Access::node(dependency).get();
     if (other == nullptr) fail(ErrorCode::invalid_argument, "a dependency has been moved from");
@@ -53,7 +53,11 @@ void Scheduler::Admission::begin(std::span<const Operation> after) {
       fail(ErrorCode::invalid_argument, "operation {} belongs to another runtime", other->id);
     }
   }
-  lock.lock();
+}
+
+void Scheduler::Admission::begin(std::span<const Operation> after) {
+  check(after);
+  lock = dispatcher.acquire();
 }
 
 // A thread that works for the runtime is let through, since the queue may be waiting for it.
@@ -83,7 +87,7 @@ void Scheduler::Admission::count_as_transfer(Station* device) {
 
 void Scheduler::Admission::enter(Target* target, std::span<const Operation> after, Node* whole) {
   Graph& graph = dispatcher.graph;
-  node->id = ++dispatcher.last_id;
+  node->id = dispatcher.inbox.next_id();
   node->turn = whole != nullptr ? whole->turn : dispatcher.next_turn();
   node->target = target;
   if (node->kind != Node::Kind::callback) node->fail(dispatcher.stopped);
@@ -114,7 +118,7 @@ std::vector<Hazard> Scheduler::Admission::find_hazards() {
   if (is_nested) {
     // What the outer operation's stream has only been told to wait for.
     for (const Node* leader : outer->node.dependencies) {
-      if (leader != nullptr) found.push_back({leader->self, Bond::order});
+      if (leader != nullptr) found.push_back({dispatcher.graph.owner_of(*leader), Bond::order});
     }
   }
   return found;
@@ -132,7 +136,7 @@ void Scheduler::Admission::infer_dependencies() {
   const auto gate = std::make_shared<Node>(node->scheduler, Node::Kind::barrier, 0);
   gate->details = std::make_unique<Details>();
   gate->details->domain = node->domain();
-  gate->id = ++dispatcher.last_id;
+  gate->id = dispatcher.inbox.next_id();
   graph.add(gate);
   for (const auto& [earlier, bond] : hazards) graph.depend(*gate, *earlier, bond);
   graph.close(*gate);

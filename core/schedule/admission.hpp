@@ -19,14 +19,15 @@ class Scheduler::Admission {
  public:
   Admission(Scheduler& scheduler, Node::Kind kind, std::uint8_t priority)
       : dispatcher(scheduler.dispatcher()),
-        node(std::make_shared<Node>(scheduler.shared_from_this(), kind, priority)),
-        lock(dispatcher.mutex, std::defer_lock) {}
+        node(std::make_shared<Node>(scheduler.shared_from_this(), kind, priority)) {}
 
   Details& details();
   /// Copies the memory that it declares, and notes the streams that any of it was allocated for.
   void declare(const OperationOptions& options);
 
-  /// Takes the lock.
+  /// Throws if these are not operations of the same runtime.
+  void check(std::span<const Operation> after) const;
+  /// Checks them, and takes the lock.
   void begin(std::span<const Operation> after = {});
   /// Waits until the target's backlog is below the limit.
   void await_room(const Target& target);

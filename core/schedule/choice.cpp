@@ -10,8 +10,10 @@ namespace {
 /// How far into its type's queue a lane looks for an operation that suits it.
 constexpr std::size_t lookahead = 32;
 
-Outlook outlook_of(const Lane& lane, std::uint8_t priority, Clock::time_point now) {
-  return {.ahead = lane.in_flight.size() + lane.target->ready.count_from(priority),
+Outlook outlook_of(const Lane& lane, const Node& node, Precedence precedence, Clock::time_point now) {
+  const auto queued = std::ranges::count_if(lane.target->ready.foremost(lookahead),
+                                            [&](const Node* own) { return precedence(*own, node); });
+  return {.ahead = lane.in_flight.size() + static_cast<std::size_t>(queued),
           .elapsed = lane.in_flight.empty() ? Seconds{} : now - lane.head_started,
           .typical = lane.typical,
           .paused = lane.station->paused};
@@ -19,9 +21,9 @@ Outlook outlook_of(const Lane& lane, std::uint8_t priority, Clock::time_point no
 
 Node* share_of_type(const Lane& lane, Precedence precedence) {
   Target& type = *lane.station->type;
-  if (type.lanes.size() == 1) return type.ready.front(precedence);
+  if (type.lanes.size() == 1) return type.ready.front();
 
-  const std::vector<Node*> nodes = type.ready.foremost(lookahead, precedence);
+  const std::vector<Node*> nodes = type.ready.foremost(lookahead);
   std::vector<std::span<const Seconds>> moves(nodes.size());
   std::ranges::transform(nodes, moves.begin(),
                          [](const Node* node) { return std::span(node->details->move_costs); });
@@ -31,15 +33,15 @@ Node* share_of_type(const Lane& lane, Precedence precedence) {
       static_cast<std::size_t>(std::ranges::find(type.lanes, &lane) - type.lanes.begin());
   std::vector<Outlook> devices(type.lanes.size());
   std::ranges::transform(type.lanes, devices.begin(), [&](const Lane* other) {
-    return outlook_of(*other, nodes.front()->urgency(), now);
+    return outlook_of(*other, *nodes.front(), precedence, now);
   });
   const std::optional<std::size_t> chosen = first_dealt_to(mine, devices, moves);
   return chosen ? nodes[*chosen] : nullptr;
 }
 
 Node* choose_compute(const Lane& lane, Precedence precedence) {
-  Node* own = lane.target->ready.front(precedence);
-  if (precedence.first_of(own, lane.station->type->ready.front(precedence)) == own) return own;
+  Node* own = lane.target->ready.front();
+  if (precedence.first_of(own, lane.station->type->ready.front()) == own) return own;
   return precedence.first_of(own, share_of_type(lane, precedence));
 }
 
@@ -57,10 +59,10 @@ bool waits_as_long(const Node& node, const Node& ahead) {
 // it has waits of its own and is no more urgent.
 Node* choose_transfer(const Lane& lane, Precedence precedence) {
   Target& target = *lane.target;
-  Node* prompt = target.ready.front(precedence);
+  Node* prompt = target.ready.front();
   if (lane.index == 0) return prompt;
 
-  Node* follower = target.following.front(precedence);
+  Node* follower = target.following.front();
   for (const Node* ahead : lane.in_flight) {
     if (!ahead->follows()) continue;
     prompt = nullptr;

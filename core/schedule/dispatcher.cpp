@@ -9,13 +9,13 @@
 namespace hoist::schedule {
 
 Dispatcher::Dispatcher(unsigned host_threads, const config::SchedulerSettings& settings)
-    : host_threads_(host_threads),
-      settings_(settings),
-      precedence_{std::chrono::round<std::chrono::nanoseconds>(settings.ageing)} {}
+    : precedence{std::chrono::round<std::chrono::nanoseconds>(settings.ageing)},
+      host_threads_(host_threads),
+      settings_(settings) {}
 
 std::int64_t Dispatcher::next_turn() noexcept {
   ++last_turn_;
-  if (precedence_.ageing.count() > 0) {
+  if (precedence.ageing.count() > 0) {
     const std::chrono::nanoseconds now = Clock::now().time_since_epoch();
     last_turn_ = std::max(last_turn_, now.count());
   }
@@ -88,11 +88,11 @@ bool Dispatcher::start(Node& node) {
 }
 
 bool Dispatcher::step(Lock& lock) {
-  Node* best = host_paused ? nullptr : host.ready.front(precedence_);
+  Node* best = host_paused ? nullptr : host.ready.front();
   Lane* taker = nullptr;
   for (Lane& lane : stations.lanes()) {
     if (!lane.computes() || lane.issuing || !has_room(lane)) continue;
-    Node* first = precedence_.first_of(best, choose_next(lane, precedence_));
+    Node* first = precedence.first_of(best, choose_next(lane, precedence));
     if (std::exchange(best, first) != first) taker = &lane;
   }
   if (best == nullptr) return false;
@@ -158,7 +158,7 @@ void Dispatcher::close_when_available(const NodePtr& node, const Target& target)
 }
 
 void Dispatcher::shut_down(Lock& lock) {
-  block(lock, std::nullopt, [&] { return graph.live().empty(); }, true);
+  block(lock, std::nullopt, [&] { return graph.empty(); }, true);
   has_shut_down = true;
   hazards.clear();
   lock.unlock();

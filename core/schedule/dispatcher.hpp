@@ -15,6 +15,7 @@
 #include "config/settings.hpp"
 #include "schedule/graph.hpp"
 #include "schedule/hazards.hpp"
+#include "schedule/inbox.hpp"
 #include "schedule/spin.hpp"
 #include "schedule/targets.hpp"
 #include "schedule/workers.hpp"
@@ -27,10 +28,16 @@ using Lock = std::unique_lock<BackoffMutex>;
 /// to a stream, and one waits for a stream. Each is started when it has work and returns when it
 /// has none, so that an idle runtime uses no CPU.
 ///
-/// Every function expects the mutex held, and those that are given the lock may let go of it.
+/// Every function but `acquire` expects the mutex held, and those that are given the lock may let go of it.
 class Dispatcher {
  public:
   Dispatcher(unsigned host_threads, const config::SchedulerSettings& settings);
+
+  /// Takes the mutex for a caller, who must find all that was submitted in the graph.
+  [[nodiscard]] Lock acquire();
+  /// Counts a host operation, and opens the inbox if they come and go fast enough.
+  void watch_for_flood();
+  void end_flood(Lock& lock);
 
   /// Acts on changes to the graph. Captures are left for a worker to destroy, since the caller may
   /// hold a lock that their destructors take.
@@ -61,8 +68,10 @@ class Dispatcher {
   [[nodiscard]] std::int64_t next_turn() noexcept;
   void shut_down(Lock& lock);
 
-  BackoffMutex mutex;  // guards all below, and every Node
-  std::uint64_t last_id = 0;
+  const Precedence precedence;
+  Inbox inbox;
+
+  BackoffMutex mutex;  // guards all below, and every Node in the graph
   std::shared_ptr<Failure> stopped;  ///< for what is cancelled by stopping
   bool has_shut_down = false;
   bool host_paused = false;
@@ -70,9 +79,9 @@ class Dispatcher {
   Clock::time_point host_activity{};
   Graph graph;
   Hazards hazards;
-  Stations stations;
-  Target host;    ///< the application's host operations
-  Target chores;  ///< Hoist's own, which are never paused or left to be stepped
+  Stations stations{precedence};
+  Target host{precedence};    ///< the application's host operations
+  Target chores{precedence};  ///< Hoist's own, which are never paused or left to be stepped
 
  private:
   struct Pending {
@@ -83,6 +92,18 @@ class Dispatcher {
   /// Operations that wait for one stream, by tick. It exists while a thread is watching.
   using Watch = std::multimap<std::uint64_t, Pending>;
 
+  struct Flood {
+    bool is_on = false;
+    // Since it was last judged.
+    Clock::time_point since{};
+    std::size_t submitted = 0;
+    std::size_t ran = 0;
+    bool collected = false;
+
+    Inbox::Batch batch;  ///< kept for its capacity
+    std::size_t last_batch = 0;
+  };
+
   // dispatcher.cpp
   void announce();
   void settle(Lock& lock);
@@ -91,10 +112,17 @@ class Dispatcher {
   // host_loop.cpp
   [[nodiscard]] bool serves_host() const noexcept;
   [[nodiscard]] bool has_host_work() const noexcept;
+  /// How many threads may run host operations now.
+  [[nodiscard]] unsigned crew() const noexcept { return flood_.is_on ? 1 : host_threads_; }
   void wake_host();
   void run_host();
   bool linger(Lock& lock);
   void run(Lock& lock, Node& node);
+
+  // flood.cpp
+  void collect(Lock& lock);
+  bool await_batch(Lock& lock);
+  void oversee_flood();
 
   // lane_loop.cpp
   [[nodiscard]] bool has_room(const Lane& lane) const noexcept;
@@ -105,11 +133,11 @@ class Dispatcher {
 
   const unsigned host_threads_;
   const config::SchedulerSettings settings_;
-  const Precedence precedence_;
   std::int64_t last_turn_ = 0;
 
   unsigned runners_ = 0;    // threads in `run_host` that have not stood aside
   unsigned searching_ = 0;  // those of them that are starting or lingering
+  Flood flood_;
   bool reaper_due_ = false;
   unsigned eager_waiters_ = 0;
   std::vector<std::pair<NodePtr, const Target*>> awaiting_availability_;

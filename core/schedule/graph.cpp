@@ -8,6 +8,8 @@
 namespace hoist::schedule {
 namespace {
 
+constexpr std::size_t kept_seats = 16384;
+
 bool shares_failure(Bond bond) { return bond == Bond::result || bond == Bond::data; }
 bool outlasts_end(Bond bond) { return bond == Bond::data || bond == Bond::order; }
 
@@ -32,14 +34,28 @@ Node& take_last(std::vector<Node*>& nodes) {
 
 }  // namespace
 
-void Graph::add(const NodePtr& node) {
-  node->self = node;
-  live_.push_back(*node);
+void Graph::add(NodePtr node) {
   if (node->is_public && !node->is_transfer) ++node->target->backlog;
+  if (vacant_.empty()) {
+    vacant_.push_back(static_cast<std::uint32_t>(seats_.size()));
+    seats_.emplace_back();
+  }
+  node->seat = vacant_.back();
+  vacant_.pop_back();
+  NodePtr& seat = seats_[node->seat];
+  seat = std::move(node);
+}
+
+std::vector<NodePtr> Graph::select(const std::function<bool(const Node&)>& test) const {
+  std::vector<NodePtr> chosen;
+  for (const NodePtr& node : seats_) {
+    if (node && test(*node)) chosen.push_back(node);
+  }
+  return chosen;
 }
 
 void Graph::depend(Node& node, Node& dependency, Bond bond) {
-  if (outlasts_end(bond) ? dependency.has_retired() : dependency.has_ended()) {
+  if (outlasts_end(bond) ? dependency.retired : dependency.has_ended()) {
     if (shares_failure(bond)) node.fail(dependency.failure);
     return;
   }
@@ -170,7 +186,7 @@ void Graph::conclude(Node& node) {
   node.concluded = true;
   if (!node.has_started()) leave_backlog(node);
   if (node.has_captures()) {
-    concluded.push_back(node.self);
+    concluded.push_back(owner_of(node));
   } else {
     end(node);
   }
@@ -210,8 +226,14 @@ void Graph::retire(Node& node) {
       if (node.is_public) --station->transfer.backlog;
     }
   }
-  live_.erase(live_.iterator_to(node));
-  const NodePtr last = std::move(node.self);
+  node.retired = true;
+  vacant_.push_back(node.seat);
+  NodePtr last = std::move(seats_[node.seat]);
+  if (keeps_retired) retired.push_back(std::move(last));
+  if (empty() && seats_.size() > kept_seats) {
+    seats_ = std::vector<NodePtr>();
+    vacant_ = std::vector<std::uint32_t>();
+  }
 }
 
 void Graph::settle() {

@@ -1,8 +1,7 @@
 #pragma once
 
-#include <boost/intrusive/list.hpp>
-
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 #include "schedule/node.hpp"
@@ -16,10 +15,8 @@ namespace hoist::schedule {
 /// one has failed. So whoever waits for it knows that nothing behind it still touches memory.
 class Graph {
  public:
-  using Live = boost::intrusive::list<Node, boost::intrusive::constant_time_size<false>>;
-
   /// Takes in an operation that is still open for dependencies.
-  void add(const NodePtr& node);
+  void add(NodePtr node);
   /// `node` must be open: new, or a composite that is adding its parts.
   void depend(Node& node, Node& dependency, Bond bond);
   /// No more dependencies will be added.
@@ -43,12 +40,17 @@ class Graph {
   /// The captures of a concluded operation have been destroyed.
   void disposed(Node& node);
 
-  /// All that have not retired, in the order submitted.
-  [[nodiscard]] Live& live() noexcept { return live_; }
+  /// The graph owns an operation until it retires, and so uses plain pointers itself.
+  [[nodiscard]] const NodePtr& owner_of(const Node& node) const noexcept { return seats_[node.seat]; }
+  [[nodiscard]] bool empty() const noexcept { return vacant_.size() == seats_.size(); }
+  /// Those that have not retired and pass the test, in no order.
+  [[nodiscard]] std::vector<NodePtr> select(const std::function<bool(const Node&)>& test) const;
 
   // What followed, for the scheduler to take.
   std::vector<NodePtr> concluded;  ///< their captures are to be destroyed
   std::vector<Target*> stirred;    ///< their lanes may have something new to take
+  std::vector<NodePtr> retired;  ///< only while `keeps_retired`; else they are let go at once
+  bool keeps_retired = false;
   bool progressed = false;         ///< something awaited was issued or has ended
 
  private:
@@ -63,7 +65,8 @@ class Graph {
   void retire(Node& node);
   void settle();
 
-  Live live_;
+  std::vector<NodePtr> seats_;
+  std::vector<std::uint32_t> vacant_;
   // Worklists instead of recursion: chains may be millions long.
   std::vector<Node*> all_met_;
   std::vector<Node*> all_ended_;

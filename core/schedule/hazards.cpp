@@ -11,7 +11,7 @@ namespace {
 
 void add_reader(std::vector<NodePtr>& readers, const NodePtr& node) {
   if (readers.size() == readers.capacity()) {
-    std::erase_if(readers, [](const NodePtr& reader) { return reader->has_retired(); });
+    std::erase_if(readers, [](const NodePtr& reader) { return reader->retired; });
     readers.reserve(2 * readers.size());
   }
   readers.push_back(node);
@@ -47,7 +47,7 @@ bool Hazards::Stretch::is_spoilt() const {
 }
 
 bool Hazards::Stretch::matters() const {
-  const auto is_live = [](const NodePtr& node) { return node && !node->has_retired(); };
+  const auto is_live = [](const NodePtr& node) { return node && !node->retired; };
   return is_live(writer) || is_spoilt() || std::ranges::any_of(readers, is_live);
 }
 

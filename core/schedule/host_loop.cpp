@@ -20,7 +20,7 @@ void Dispatcher::wake_host() {
     if (!host_called_.load(std::memory_order_relaxed)) {
       host_called_.store(true, std::memory_order_relaxed);
     }
-  } else if (runners_ < host_threads_) {
+  } else if (runners_ < crew()) {
     ++runners_;
     ++searching_;
     workers_.start([this] { run_host(); });
@@ -31,9 +31,9 @@ void Dispatcher::run_host() {
   const ThreadRole role(&runners_);
   Lock lock(mutex);
   --searching_;
-  while (runners_ <= host_threads_ && (has_host_work() || linger(lock))) {
-    run(lock, *precedence_.first_of(chores.ready.front(precedence_),
-                                    serves_host() ? host.ready.front(precedence_) : nullptr));
+  while (runners_ <= crew() && (has_host_work() || linger(lock))) {
+    run(lock, *precedence.first_of(chores.ready.front(),
+                                    serves_host() ? host.ready.front() : nullptr));
   }
   --runners_;
   wake_host();
@@ -42,6 +42,8 @@ void Dispatcher::run_host() {
 /// Stays for about as long as waking a thread takes, in case more work comes.
 bool Dispatcher::linger(Lock& lock) {
   using namespace std::chrono_literals;
+  host_activity = Clock::now();
+  if (flood_.is_on) return await_batch(lock);
   if (searching_ > 0) return false;
   ++searching_;
   host_called_.store(false, std::memory_order_relaxed);
@@ -52,7 +54,7 @@ bool Dispatcher::linger(Lock& lock) {
   }
   lock.lock();
   --searching_;
-  return has_host_work() && runners_ <= host_threads_;
+  return has_host_work() && runners_ <= crew();
 }
 
 void Dispatcher::run(Lock& lock, Node& node) {
@@ -68,7 +70,8 @@ void Dispatcher::run(Lock& lock, Node& node) {
       // The common case ends here, without another turn at the lock. A composite goes on.
       if (node.kind != Node::Kind::composite) node.drop_captures();
     }));
-    if (counts && --host_running == 0 && host.ready.empty()) host_activity = Clock::now();
+    if (counts) --host_running;
+    ++flood_.ran;
   }
   graph.finished(node);
   settle(lock);

@@ -16,7 +16,7 @@ bool Dispatcher::has_room(const Lane& lane) const noexcept {
 
 void Dispatcher::wake(Lane& lane) {
   if (lane.issuing || !has_room(lane) || (lane.computes() && is_stepped())) return;
-  if (!has_candidates(lane, precedence_)) return;
+  if (!has_candidates(lane, precedence)) return;
   lane.issuing = true;
   workers_.start([this, &lane] { run_lane(lane); });
 }
@@ -26,8 +26,8 @@ void Dispatcher::run_lane(Lane& lane) {
   const ThreadRole role(&lane);
   Lock lock(mutex);
   std::chrono::microseconds nap = 100us;
-  while (has_room(lane) && has_candidates(lane, precedence_)) {
-    if (Node* node = choose_next(lane, precedence_)) {
+  while (has_room(lane) && has_candidates(lane, precedence)) {
+    if (Node* node = choose_next(lane, precedence)) {
       issue(lock, lane, *node);
       wake_host();
       nap = 100us;

@@ -66,9 +66,9 @@ struct Details {
   std::vector<Seconds> move_costs;
 };
 
-using LiveHook =
+using LineHook =
     boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost::intrusive::normal_link>>;
-using QueueHook =
+using LateHook =
     boost::intrusive::set_base_hook<boost::intrusive::link_mode<boost::intrusive::normal_link>,
                                     boost::intrusive::optimize_size<true>>;
 
@@ -77,7 +77,7 @@ using QueueHook =
 ///
 /// It *ends* when its outcome is public, and *retires* when, besides, nothing behind it is under
 /// way. The two coincide unless it is cancelled.
-struct Node : LiveHook, QueueHook {
+struct Node : LateHook, LineHook {
   enum class Kind : std::uint8_t { barrier, host, callback, composite, device };
 
   struct Edge {
@@ -91,7 +91,6 @@ struct Node : LiveHook, QueueHook {
       : scheduler(std::move(owner)), priority(its_priority), kind(its_kind) {}
 
   std::shared_ptr<Scheduler> scheduler;
-  NodePtr self;  ///< until it retires, so that the graph can use plain pointers
   std::uint64_t id = 0;
   std::int64_t turn = 0;  ///< its place among equal priorities; a part has that of its whole
 
@@ -103,8 +102,11 @@ struct Node : LiveHook, QueueHook {
   bool is_transfer = false;  ///< a whole copy or load, which counts at each of its `stations`
   /// Its outcome is fixed, and it ends as soon as its captures have been destroyed.
   bool concluded = false;
+  bool retired = false;
+  bool is_late = false;  ///< where its queue keeps it
   bool awaited = false;  ///< a thread may be blocked on it
 
+  std::uint32_t seat = 0;  ///< among the graph's live operations
   std::uint32_t unmet = 1;    ///< dependencies not met, plus one while more may be added
   std::uint32_t unended = 1;  ///< dependencies still under way, plus one for its own work
 
@@ -124,7 +126,6 @@ struct Node : LiveHook, QueueHook {
   [[nodiscard]] bool has_started() const noexcept { return state > OperationState::ready; }
   [[nodiscard]] bool has_ended() const noexcept { return state >= OperationState::done; }
   [[nodiscard]] bool can_be_cancelled() const noexcept { return !concluded && !has_started(); }
-  [[nodiscard]] bool has_retired() const noexcept { return self == nullptr; }
   /// Whether some dependency that was met by being issued is still under way.
   [[nodiscard]] bool follows() const noexcept { return unended > 1; }
 

@@ -32,7 +32,7 @@ bool may_come_to(const Node& node, const Target& target) {
 
 QueueStatus Queue::status() const {
   Dispatcher& dispatcher = scheduler_->dispatcher();
-  const Lock lock(dispatcher.mutex);
+  const Lock lock = dispatcher.acquire();
   QueueStatus status{.length = target_->backlog,
                      .paused = dispatcher.is_paused(*target_),
                      .available = dispatcher.is_available(*target_)};
@@ -53,13 +53,10 @@ QueueStatus Queue::status() const {
 std::size_t Queue::clear() const {
   const auto reason = schedule::Failure::cancellation("its queue was cleared");
   Dispatcher& dispatcher = scheduler_->dispatcher();
-  std::vector<schedule::NodePtr> doomed;
-  Lock lock(dispatcher.mutex);
-  for (const Node& node : dispatcher.graph.live()) {
-    if (node.is_public && node.can_be_cancelled() && belongs_to(node, *target_)) {
-      doomed.push_back(node.self);
-    }
-  }
+  Lock lock = dispatcher.acquire();
+  const std::vector<schedule::NodePtr> doomed = dispatcher.graph.select([&](const Node& node) {
+    return node.is_public && node.can_be_cancelled() && belongs_to(node, *target_);
+  });
   for (const schedule::NodePtr& node : doomed) dispatcher.graph.cancel(*node, reason);
   dispatcher.dispose_of(lock, doomed);
   dispatcher.publish(lock);
@@ -72,7 +69,7 @@ void Queue::resume() const { set_paused(false); }
 
 void Queue::set_paused(bool paused) const {
   Dispatcher& dispatcher = scheduler_->dispatcher();
-  Lock lock(dispatcher.mutex);
+  Lock lock = dispatcher.acquire();
   if (target_ == &dispatcher.host) dispatcher.host_paused = paused;
   for (const Lane* lane : target_->lanes) lane->station->paused = paused;
   dispatcher.wake_all(lock);
@@ -91,10 +88,11 @@ Operation Queue::drained() const {
   schedule::Graph& graph = entry.dispatcher.graph;
   entry.begin();
   entry.enter(nullptr);
-  for (Node& node : graph.live()) {
-    if (belongs_to(node, *target_) || may_come_to(node, *target_)) {
-      graph.depend(*entry.node, node, schedule::Bond::order);
-    }
+  const auto is_held = [&](const Node& node) {
+    return belongs_to(node, *target_) || may_come_to(node, *target_);
+  };
+  for (const schedule::NodePtr& node : graph.select(is_held)) {
+    graph.depend(*entry.node, *node, schedule::Bond::order);
   }
   return entry.finish();
 }

@@ -2,45 +2,25 @@
 
 #include <algorithm>
 #include <bit>
-#include <tuple>
 
 namespace hoist::schedule {
 
-bool Precedence::operator()(const Node* left, const Node* right) const noexcept {
-  const auto rank = [&](const Node& node) {
-    const std::int64_t urgency = node.urgency();
-    const std::int64_t first = ageing.count() > 0 ? node.turn - urgency * ageing.count() : -urgency;
-    return std::tuple(first, node.turn, node.id);
-  };
-  return rank(*left) < rank(*right);
-}
-
-std::size_t ReadyQueue::count_from(std::uint8_t priority) const noexcept {
-  std::size_t count = 0;
-  for (std::size_t level = priority; level < levels_.size(); ++level) {
-    count += levels_[level].size();
-  }
-  return count;
-}
-
-Node* ReadyQueue::front(Precedence precedence) noexcept {
-  if (empty()) return nullptr;
-  Node* best = nullptr;
+Node* ReadyQueue::find_front() noexcept {
+  Node* best = late_.empty() ? nullptr : &*late_.begin();
   for (std::size_t word = occupied_.size(); word-- > 0;) {
     for (std::uint64_t bits = occupied_[word]; bits != 0; bits ^= std::bit_floor(bits)) {
-      Node* head = &*levels_[word * 64 + std::bit_width(bits) - 1].begin();
-      if (precedence.ageing.count() == 0) return head;
-      best = precedence.first_of(best, head);
+      best = precedence_.first_of(best, &lines_[word * 64 + std::bit_width(bits) - 1].front());
+      if (precedence_.ageing.count() == 0) return best;
     }
   }
   return best;
 }
 
-std::vector<Node*> ReadyQueue::foremost(std::size_t count, Precedence precedence) {
+std::vector<Node*> ReadyQueue::foremost(std::size_t count) {
   std::vector<Node*> nodes;
   nodes.reserve(std::min(count, size_));
   while (nodes.size() < count && !empty()) {
-    nodes.push_back(front(precedence));
+    nodes.push_back(front());
     erase(*nodes.back());
   }
   for (Node* node : nodes) insert(*node);
@@ -49,22 +29,27 @@ std::vector<Node*> ReadyQueue::foremost(std::size_t count, Precedence precedence
 
 void ReadyQueue::insert(Node& node) noexcept {
   const std::uint8_t priority = node.urgency();
-  Level& level = levels_[priority];
-  if (level.empty() || ByTurn()(*level.rbegin(), node)) {
-    level.push_back(node);
+  Line& line = lines_[priority];
+  node.is_late = !line.empty() && precedence_(node, line.back());
+  if (node.is_late) {
+    late_.insert(node);
   } else {
-    level.insert(node);
+    line.push_back(node);
+    occupied_[priority / 64] |= std::uint64_t{1} << priority % 64;
   }
-  occupied_[priority / 64] |= std::uint64_t{1} << priority % 64;
   ++size_;
   node.queue = this;
 }
 
 void ReadyQueue::erase(Node& node) noexcept {
-  const std::uint8_t priority = node.urgency();
-  Level& level = levels_[priority];
-  level.erase(level.iterator_to(node));
-  if (level.empty()) occupied_[priority / 64] &= ~(std::uint64_t{1} << priority % 64);
+  if (node.is_late) {
+    late_.erase(late_.iterator_to(node));
+  } else {
+    const std::uint8_t priority = node.urgency();
+    Line& line = lines_[priority];
+    line.erase(line.iterator_to(node));
+    if (line.empty()) occupied_[priority / 64] &= ~(std::uint64_t{1} << priority % 64);
+  }
   --size_;
   node.queue = nullptr;
 }

@@ -18,7 +18,7 @@ Scheduler::~Scheduler() = default;
 
 void Scheduler::attach(std::shared_ptr<backend::Stream> compute,
                        std::span<const std::shared_ptr<backend::Stream>> transfer) {
-  const Lock lock(dispatcher().mutex);
+  const Lock lock = dispatcher().acquire();
   dispatcher_->stations.attach(std::move(compute), transfer);
 }
 
@@ -27,7 +27,7 @@ bool Scheduler::await(Node& node, std::optional<Seconds> timeout) {
   if (!timeout && Running::current() != nullptr && &Running::current()->node == &node) {
     fail(ErrorCode::invalid_argument, "operation {} cannot wait for itself", node.id);
   }
-  Lock lock(dispatcher().mutex);
+  Lock lock = dispatcher().acquire();
   node.awaited = true;
   return dispatcher_->block(lock, timeout, [&] { return node.has_ended(); });
 }
@@ -36,7 +36,7 @@ void Scheduler::order(backend::Stream& stream, Node& node) {
   std::vector<backend::Fence> fences;
   if (!node.has_ended()) {
     const backend::Domain domain = stream.device().description().stream_domain;
-    Lock lock(dispatcher().mutex);
+    Lock lock = dispatcher().acquire();
     node.awaited = true;
     dispatcher_->block(lock, std::nullopt,
                        [&] { return node.has_ended() || node.can_lead(domain); });
@@ -47,18 +47,18 @@ void Scheduler::order(backend::Stream& stream, Node& node) {
 }
 
 void Scheduler::while_blocked(const std::function<void()>& wait) {
-  Lock lock(dispatcher().mutex);
+  Lock lock = dispatcher().acquire();
   dispatcher_->stand_aside([&] { unlocked(lock, wait); });
 }
 
 bool Scheduler::is_busy() {
-  const Lock lock(dispatcher().mutex);
-  return !dispatcher_->graph.live().empty();
+  const Lock lock = dispatcher().acquire();
+  return !dispatcher_->graph.empty();
 }
 
 bool Scheduler::cancel(const NodePtr& node) {
   const auto reason = Failure::cancellation(fmt::format("operation {} was cancelled", node->id));
-  Lock lock(dispatcher().mutex);
+  Lock lock = dispatcher().acquire();
   if (!node->can_be_cancelled()) return false;
   dispatcher_->graph.cancel(*node, reason);
   dispatcher_->dispose_of(lock, {&node, 1});
@@ -67,13 +67,13 @@ bool Scheduler::cancel(const NodePtr& node) {
 }
 
 void Scheduler::raise(const Operation& operation, std::uint8_t priority) {
-  Lock lock(dispatcher().mutex);
+  Lock lock = dispatcher().acquire();
   dispatcher_->graph.raise(*Access::node(operation), priority);
   dispatcher_->publish(lock);
 }
 
 bool Scheduler::step() {
-  Lock lock(dispatcher().mutex);
+  Lock lock = dispatcher().acquire();
   if (!dispatcher_->is_stepped()) {
     fail(ErrorCode::invalid_argument, "a runtime is stepped only if scheduler.manual is set");
   }
@@ -85,18 +85,19 @@ Queue Scheduler::host_queue() {
 }
 
 Queue Scheduler::queue(const backend::Device& device) {
-  const Lock lock(dispatcher().mutex);
+  const Lock lock = dispatcher().acquire();
   return Access::make<Queue>(shared_from_this(), &dispatcher_->stations.of(device).compute);
 }
 
 Queue Scheduler::queue(std::string_view device_type) {
-  const Lock lock(dispatcher().mutex);
+  const Lock lock = dispatcher().acquire();
   return Access::make<Queue>(shared_from_this(), &dispatcher_->stations.of(device_type));
 }
 
 void Scheduler::stop() {
   Lock lock(dispatcher_->mutex);
   if (dispatcher_->stopped) return;
+  dispatcher_->end_flood(lock);
   dispatcher_->stopped = Failure::cancellation("the runtime has been destroyed");
   dispatcher_->wake_all(lock);
 }

@@ -104,8 +104,13 @@ Operation Scheduler::post(HostWork&& work, const OperationOptions& options) {
   entry.node->is_public = true;
   entry.node->work = std::move(work);
   entry.declare(options);
+  if (Inbox& inbox = entry.dispatcher.inbox; inbox.is_open() && !entry.node->details) {
+    entry.check(options.after);
+    if (inbox.offer(entry.node, options.after)) return Access::make<Operation>(std::move(entry.node));
+  }
   entry.begin(options.after);
   entry.await_room(entry.dispatcher.host);
+  entry.dispatcher.watch_for_flood();
   entry.enter(&entry.dispatcher.host, options.after);
   return entry.finish();
 }
@@ -160,7 +165,9 @@ Operation Scheduler::then(const NodePtr& node, std::function<void(std::exception
 HostWork Scheduler::blame_issuer(const backend::Stream& stream, HostWork function) {
   const Running* running = Running::current();
   if (running == nullptr || running->stream != &stream) return function;
-  return [issuer = running->node.self, function = std::move(function)] {
+  Dispatcher& dispatcher = running->node.scheduler->dispatcher();
+  const Lock owning(dispatcher.mutex);
+  return [issuer = dispatcher.graph.owner_of(running->node), function = std::move(function)] {
     try {
       function();
     } catch (...) {

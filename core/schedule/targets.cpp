@@ -32,15 +32,15 @@ void Lane::give_up(Node& node, Clock::time_point now) {
 
 void Stations::attach(std::shared_ptr<backend::Stream> compute,
                       std::span<const std::shared_ptr<backend::Stream>> transfer) {
-  Station& station = stations_.emplace_back();
-  station.device = &compute->device();
-  station.type = &types_[station.device->info().backend];
+  const backend::Device& device = compute->device();
+  Target& type = types_.try_emplace(device.info().backend, precedence_).first->second;
+  Station& station = stations_.emplace_back(device, type, precedence_);
   const auto add_lane = [&](std::shared_ptr<backend::Stream> stream, Target& target) {
     const auto index = static_cast<unsigned>(target.lanes.size());
     serve(lanes_.emplace_back(Lane{std::move(stream), &station, &target, index}), target);
   };
   add_lane(std::move(compute), station.compute);
-  serve(lanes_.back(), *station.type);
+  serve(lanes_.back(), type);
   for (const auto& stream : transfer) add_lane(stream, station.transfer);
 }
 

@@ -37,6 +37,8 @@ struct Lane {
 
 /// What an operation can be aimed at: the host, a device's streams of one purpose, or a type.
 struct Target {
+  explicit Target(Precedence precedence) : ready(precedence), following(precedence) {}
+
   ReadyQueue ready;
   /// Where there are several transfer lanes, operations that would make one wait for another
   /// stream are kept apart, so that they hide nothing that could go at once.
@@ -53,10 +55,13 @@ struct Target {
 
 /// One device.
 struct Station {
-  const backend::Device* device = nullptr;
+  Station(const backend::Device& its_device, Target& its_type, Precedence precedence)
+      : device(&its_device), compute(precedence), transfer(precedence), type(&its_type) {}
+
+  const backend::Device* device;
   Target compute;
   Target transfer;
-  Target* type = nullptr;
+  Target* type;
   bool paused = false;
   std::size_t transfers = 0;  ///< those that involve it and have not retired
   Clock::time_point last_activity{};
@@ -72,6 +77,8 @@ inline bool Lane::computes() const noexcept { return target == &station->compute
 /// The open devices of a runtime, and their types.
 class Stations {
  public:
+  explicit Stations(Precedence precedence) : precedence_(precedence) {}
+
   void attach(std::shared_ptr<backend::Stream> compute,
               std::span<const std::shared_ptr<backend::Stream>> transfer);
 
@@ -87,6 +94,7 @@ class Stations {
   void detach_all();
 
  private:
+  Precedence precedence_;
   std::deque<Lane> lanes_;
   std::deque<Station> stations_;
   std::map<std::string, Target, std::less<>> types_;

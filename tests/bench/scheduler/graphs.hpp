@@ -10,7 +10,7 @@
 
 namespace hoist::bench {
 
-enum class Shape : std::uint8_t {
+enum class Pattern : std::uint8_t {
   independent,  ///< with mixed priorities
   chain,
   wavefront,  ///< a grid, where each cell follows the one above and the one to the left
@@ -24,9 +24,9 @@ constexpr std::uint8_t priority_of(std::size_t operation) {
 }
 
 /// Calls `follow` with each operation that this one depends on.
-void for_each_leader(Shape shape, std::size_t operation, const auto& follow) {
-  if (shape == Shape::chain && operation > 0) follow(operation - 1);
-  if (shape != Shape::wavefront) return;
+void for_each_leader(Pattern pattern, std::size_t operation, const auto& follow) {
+  if (pattern == Pattern::chain && operation > 0) follow(operation - 1);
+  if (pattern != Pattern::wavefront) return;
   if (operation % wavefront_width > 0) follow(operation - 1);
   if (operation >= wavefront_width) follow(operation - wavefront_width);
 }
@@ -48,7 +48,7 @@ class StarPu {
   StarPu& operator=(const StarPu&) = delete;
   ~StarPu();
 
-  [[nodiscard]] Seconds run(Shape shape, std::size_t count) const;
+  [[nodiscard]] Seconds run(Pattern pattern, std::size_t count) const;
 
  private:
   int lowest_priority_;
@@ -56,7 +56,7 @@ class StarPu {
 };
 
 /// oneTBB's flow graph, with a node for each operation.
-Seconds run_flow_graph(Shape shape, std::size_t count);
+Seconds run_flow_graph(Pattern pattern, std::size_t count);
 /// Independent operations another way: as messages to one node for each priority.
 Seconds run_flow_messages(std::size_t count);
 

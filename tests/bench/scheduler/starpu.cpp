@@ -23,7 +23,7 @@ StarPu::StarPu(const std::string& policy) {
 
 StarPu::~StarPu() { starpu_shutdown(); }
 
-Seconds StarPu::run(Shape shape, std::size_t count) const {
+Seconds StarPu::run(Pattern pattern, std::size_t count) const {
   starpu_codelet empty{};
   starpu_codelet_init(&empty);
   empty.cpu_funcs[0] = [](void**, void*) {};
@@ -34,7 +34,7 @@ Seconds StarPu::run(Shape shape, std::size_t count) const {
     for (std::size_t i = 0; i < count; ++i) {
       starpu_task* task = starpu_task_create();
       task->cl = &empty;
-      if (shape == Shape::independent) {
+      if (pattern == Pattern::independent) {
         task->priority =
             lowest_priority_ + priority_of(i) % (highest_priority_ - lowest_priority_ + 1);
       } else {
@@ -42,7 +42,7 @@ Seconds StarPu::run(Shape shape, std::size_t count) const {
         kept.push_back(task);
         std::array<starpu_task*, 2> leaders{};
         unsigned found = 0;
-        for_each_leader(shape, i, [&](std::size_t leader) { leaders.at(found++) = kept[leader]; });
+        for_each_leader(pattern, i, [&](std::size_t leader) { leaders.at(found++) = kept[leader]; });
         starpu_task_declare_deps_array(task, found, leaders.data());
       }
       if (starpu_task_submit(task) != 0) throw std::runtime_error("StarPU refuses a task");

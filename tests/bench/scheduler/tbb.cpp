@@ -8,21 +8,21 @@ namespace hoist::bench {
 
 namespace flow = tbb::flow;
 
-Seconds run_flow_graph(Shape shape, std::size_t count) {
+Seconds run_flow_graph(Pattern pattern, std::size_t count) {
   flow::graph graph;
   std::deque<flow::continue_node<flow::continue_msg>> nodes;
   const auto empty = [](flow::continue_msg) {};
   return time_of([&] {
     for (std::size_t i = 0; i < count; ++i) {
-      if (shape == Shape::independent) {
+      if (pattern == Pattern::independent) {
         nodes.emplace_back(graph, empty, flow::node_priority_t{priority_of(i)}).try_put({});
         continue;
       }
       auto& node = nodes.emplace_back(graph, empty);
-      for_each_leader(shape, i, [&](std::size_t leader) { flow::make_edge(nodes[leader], node); });
+      for_each_leader(pattern, i, [&](std::size_t leader) { flow::make_edge(nodes[leader], node); });
     }
     // A node misses what was sent before its edge was made, so the graph cannot start sooner.
-    if (shape != Shape::independent) nodes.front().try_put({});
+    if (pattern != Pattern::independent) nodes.front().try_put({});
     graph.wait_for_all();
   });
 }

@@ -22,7 +22,7 @@ constexpr std::size_t operations = 200'000;
 constexpr std::size_t scale = 10;
 
 struct Case {
-  Shape shape;
+  Pattern pattern;
   std::string name;
   Seconds hoist{};
   Seconds hoist_scaled{};
@@ -38,17 +38,17 @@ Seconds median_of(std::size_t turns, const auto& run) {
   return times[turns / 2];
 }
 
-Seconds run_hoist(const Runtime& runtime, Shape shape, std::size_t count) {
+Seconds run_hoist(const Runtime& runtime, Pattern pattern, std::size_t count) {
   const Seconds time = time_of([&] {
     std::vector<std::optional<Operation>> recent(wavefront_width);
     for (std::size_t i = 0; i < count; ++i) {
-      if (shape == Shape::independent) {
+      if (pattern == Pattern::independent) {
         runtime.submit([] {}, {.priority = priority_of(i)});
         continue;
       }
       OperationOptions options;
       options.after.reserve(2);
-      for_each_leader(shape, i, [&](std::size_t leader) {
+      for_each_leader(pattern, i, [&](std::size_t leader) {
         options.after.push_back(*recent[leader % wavefront_width]);
       });
       recent[i % wavefront_width] = runtime.submit([] {}, options);
@@ -84,7 +84,7 @@ void measure_starpu(std::span<Case> cases) {
     const StarPu starpu(policy);
     for (Case& one : cases) {
       const Seconds time =
-          std::min(starpu.run(one.shape, operations), starpu.run(one.shape, operations));
+          std::min(starpu.run(one.pattern, operations), starpu.run(one.pattern, operations));
       if (time >= one.starpu) continue;
       one.starpu = time;
       one.policy = policy;
@@ -107,19 +107,19 @@ void report(const Case& one) {
 }
 
 void run() {
-  std::array cases{Case{Shape::independent, "independent with mixed priorities"},
-                   Case{Shape::chain, "a chain"}, Case{Shape::wavefront, "a wavefront"}};
+  std::array cases{Case{Pattern::independent, "independent with mixed priorities"},
+                   Case{Pattern::chain, "a chain"}, Case{Pattern::wavefront, "a wavefront"}};
   const Runtime runtime{Config()};
   for (Case& one : cases) {
-    one.hoist = median_of(7, [&] { return run_hoist(runtime, one.shape, operations); });
+    one.hoist = median_of(7, [&] { return run_hoist(runtime, one.pattern, operations); });
     one.hoist_scaled =
-        median_of(3, [&] { return run_hoist(runtime, one.shape, scale * operations); }) / scale;
+        median_of(3, [&] { return run_hoist(runtime, one.pattern, scale * operations); }) / scale;
   }
   const Seconds idle = idle_second(runtime);
 
   for (Case& one : cases) {
-    one.tbb = median_of(7, [&] { return run_flow_graph(one.shape, operations); });
-    if (one.shape != Shape::independent) continue;
+    one.tbb = median_of(7, [&] { return run_flow_graph(one.pattern, operations); });
+    if (one.pattern != Pattern::independent) continue;
     one.tbb = std::min(one.tbb, median_of(7, [] { return run_flow_messages(operations); }));
   }
   measure_starpu(cases);

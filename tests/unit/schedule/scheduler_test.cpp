@@ -144,6 +144,46 @@ TEST(Scheduler, ALongChainIsCancelledWithoutRecursion) {
   EXPECT_EQ(last.state(), OperationState::cancelled);
 }
 
+TEST(Scheduler, AFloodFromTwoThreadsRunsEachOperationOnceAndInOrder) {
+  const Runtime runtime = make_runtime();
+  const auto flood = [&] {
+    constexpr int count = 30'000;
+    int next = 0;
+    Operation last = runtime.barrier({});
+    for (int i = 0; i < count; ++i) {
+      last = runtime.submit([&next, i] { next += next == i ? 1 : count; }, {.after = {last}});
+      if (i % 7000 == 0) last = runtime.barrier({last});
+    }
+    const Operation failing = runtime.submit([] { throw std::domain_error("mine"); }, {.after = {last}});
+    EXPECT_THROW(runtime.submit([&] { next = 0; }, {.after = {failing}}).wait(), std::domain_error);
+    EXPECT_EQ(next, count);
+  };
+  auto other = std::async(std::launch::async, flood);
+  flood();
+  other.get();
+}
+
+TEST(Scheduler, LongOperationsAtTheEndOfAFloodRunTogetherThoughNobodyWaits) {
+  const Runtime runtime = make_runtime({"host.threads=2"});
+  Gate one;
+  Gate other;
+  for (int i = 0; i < 20'000; ++i) runtime.submit([] {});
+  runtime.submit(one.waiter());
+  runtime.submit(other.waiter());
+  one.await_arrival();
+  other.await_arrival();
+  EXPECT_EQ(runtime.host_queue().status().running, 2);
+}
+
+TEST(Scheduler, DestroyingTheRuntimeInAFloodEndsEveryOperation) {
+  std::optional<Runtime> runtime = make_runtime();
+  std::vector<Operation> all;
+  all.reserve(20'000);
+  while (all.size() < all.capacity()) all.push_back(runtime->submit([] {}));
+  runtime.reset();
+  for (const Operation& operation : all) ASSERT_GE(operation.state(), OperationState::done);
+}
+
 TEST(Scheduler, AHostOperationMayWaitForAnotherEvenWithOneThread) {
   const Runtime runtime = make_runtime({"host.threads=1"});
   bool ran = false;
