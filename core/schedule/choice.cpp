@@ -10,9 +10,11 @@ namespace {
 /// How far into its type's queue a lane looks for an operation that suits it.
 constexpr std::size_t lookahead = 32;
 
-Outlook outlook_of(const Lane& lane, const Node& node, Precedence precedence, Clock::time_point now) {
-  const auto queued = std::ranges::count_if(lane.target->ready.foremost(lookahead),
-                                            [&](const Node* own) { return precedence(*own, node); });
+Outlook outlook_of(const Lane& lane, const Node& node, Precedence precedence,
+                   Clock::time_point now) {
+  const auto queued =
+      std::ranges::count_if(lane.target->ready.foremost(lookahead),
+                            [&](const Node* own) { return precedence(*own, node); });
   return {.ahead = lane.in_flight.size() + static_cast<std::size_t>(queued),
           .elapsed = lane.in_flight.empty() ? Seconds{} : now - lane.head_started,
           .typical = lane.typical,
@@ -22,6 +24,11 @@ Outlook outlook_of(const Lane& lane, const Node& node, Precedence precedence, Cl
 Node* share_of_type(const Lane& lane, Precedence precedence) {
   Target& type = *lane.station->type;
   if (type.lanes.size() == 1) return type.ready.front();
+  // What a stream has been given cannot go to the idle device if this one turns out to be slow.
+  const auto is_idle = [](const Lane* one) {
+    return one->in_flight.empty() && !one->station->paused;
+  };
+  if (!is_idle(&lane) && std::ranges::any_of(type.lanes, is_idle)) return nullptr;
 
   const std::vector<Node*> nodes = type.ready.foremost(lookahead);
   std::vector<std::span<const Seconds>> moves(nodes.size());

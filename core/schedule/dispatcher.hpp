@@ -28,7 +28,8 @@ using Lock = std::unique_lock<BackoffMutex>;
 /// to a stream, and one waits for a stream. Each is started when it has work and returns when it
 /// has none, so that an idle runtime uses no CPU.
 ///
-/// Every function but `acquire` expects the mutex held, and those that are given the lock may let go of it.
+/// Every function but `acquire` expects the mutex held, and those that are given the lock may let
+/// go of it.
 class Dispatcher {
  public:
   Dispatcher(unsigned host_threads, const config::SchedulerSettings& settings);
@@ -71,7 +72,7 @@ class Dispatcher {
   const Precedence precedence;
   Inbox inbox;
 
-  BackoffMutex mutex;  // guards all below, and every Node in the graph
+  BackoffMutex mutex;                // guards all below, and every Node in the graph
   std::shared_ptr<Failure> stopped;  ///< for what is cancelled by stopping
   bool has_shut_down = false;
   bool host_paused = false;

@@ -85,7 +85,8 @@ void Dispatcher::collect(Lock& lock) {
 bool Dispatcher::await_batch(Lock& lock) {
   ++searching_;
   do {
-    if (flood_.last_batch < Inbox::capacity / 4) unlocked(lock, [] { std::this_thread::sleep_for(50us); });
+    if (flood_.last_batch < Inbox::capacity)
+      unlocked(lock, [] { std::this_thread::sleep_for(50us); });
     if (flood_.is_on) collect(lock);
   } while (flood_.is_on && !has_host_work());
   --searching_;

@@ -41,7 +41,9 @@ class Graph {
   void disposed(Node& node);
 
   /// The graph owns an operation until it retires, and so uses plain pointers itself.
-  [[nodiscard]] const NodePtr& owner_of(const Node& node) const noexcept { return seats_[node.seat]; }
+  [[nodiscard]] const NodePtr& owner_of(const Node& node) const noexcept {
+    return seats_[node.seat];
+  }
   [[nodiscard]] bool empty() const noexcept { return vacant_.size() == seats_.size(); }
   /// Those that have not retired and pass the test, in no order.
   [[nodiscard]] std::vector<NodePtr> select(const std::function<bool(const Node&)>& test) const;
@@ -49,9 +51,9 @@ class Graph {
   // What followed, for the scheduler to take.
   std::vector<NodePtr> concluded;  ///< their captures are to be destroyed
   std::vector<Target*> stirred;    ///< their lanes may have something new to take
-  std::vector<NodePtr> retired;  ///< only while `keeps_retired`; else they are let go at once
+  std::vector<NodePtr> retired;    ///< only while `keeps_retired`; else they are let go at once
   bool keeps_retired = false;
-  bool progressed = false;         ///< something awaited was issued or has ended
+  bool progressed = false;  ///< something awaited was issued or has ended
 
  private:
   void meet(Node& node);

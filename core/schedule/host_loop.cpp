@@ -32,8 +32,8 @@ void Dispatcher::run_host() {
   Lock lock(mutex);
   --searching_;
   while (runners_ <= crew() && (has_host_work() || linger(lock))) {
-    run(lock, *precedence.first_of(chores.ready.front(),
-                                    serves_host() ? host.ready.front() : nullptr));
+    run(lock,
+        *precedence.first_of(chores.ready.front(), serves_host() ? host.ready.front() : nullptr));
   }
   --runners_;
   wake_host();

@@ -22,7 +22,7 @@ inline constexpr std::size_t prefetch_distance = 8;
 class alignas(64) Inbox {
  public:
   /// A batch of this many still fits a processor's own cache.
-  static constexpr std::size_t capacity = 1536;
+  static constexpr std::size_t capacity = 2048;
 
   struct Batch {
     struct Entry {

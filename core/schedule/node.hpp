@@ -106,7 +106,7 @@ struct Node : LateHook, LineHook {
   bool is_late = false;  ///< where its queue keeps it
   bool awaited = false;  ///< a thread may be blocked on it
 
-  std::uint32_t seat = 0;  ///< among the graph's live operations
+  std::uint32_t seat = 0;     ///< among the graph's live operations
   std::uint32_t unmet = 1;    ///< dependencies not met, plus one while more may be added
   std::uint32_t unended = 1;  ///< dependencies still under way, plus one for its own work
 

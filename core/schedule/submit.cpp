@@ -106,7 +106,8 @@ Operation Scheduler::post(HostWork&& work, const OperationOptions& options) {
   entry.declare(options);
   if (Inbox& inbox = entry.dispatcher.inbox; inbox.is_open() && !entry.node->details) {
     entry.check(options.after);
-    if (inbox.offer(entry.node, options.after)) return Access::make<Operation>(std::move(entry.node));
+    if (inbox.offer(entry.node, options.after))
+      return Access::make<Operation>(std::move(entry.node));
   }
   entry.begin(options.after);
   entry.await_room(entry.dispatcher.host);

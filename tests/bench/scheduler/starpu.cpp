@@ -42,7 +42,8 @@ Seconds StarPu::run(Pattern pattern, std::size_t count) const {
         kept.push_back(task);
         std::array<starpu_task*, 2> leaders{};
         unsigned found = 0;
-        for_each_leader(pattern, i, [&](std::size_t leader) { leaders.at(found++) = kept[leader]; });
+        for_each_leader(pattern, i,
+                        [&](std::size_t leader) { leaders.at(found++) = kept[leader]; });
         starpu_task_declare_deps_array(task, found, leaders.data());
       }
       if (starpu_task_submit(task) != 0) throw std::runtime_error("StarPU refuses a task");

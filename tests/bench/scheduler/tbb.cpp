@@ -19,7 +19,8 @@ Seconds run_flow_graph(Pattern pattern, std::size_t count) {
         continue;
       }
       auto& node = nodes.emplace_back(graph, empty);
-      for_each_leader(pattern, i, [&](std::size_t leader) { flow::make_edge(nodes[leader], node); });
+      for_each_leader(pattern, i,
+                      [&](std::size_t leader) { flow::make_edge(nodes[leader], node); });
     }
     // A node misses what was sent before its edge was made, so the graph cannot start sooner.
     if (pattern != Pattern::independent) nodes.front().try_put({});

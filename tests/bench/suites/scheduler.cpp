@@ -9,6 +9,9 @@
 #include <ctime>
 #include <filesystem>
 #include <optional>
+#include <span>
+#include <stdexcept>
+#include <string>
 #include <thread>
 #include <vector>
 
@@ -19,13 +22,13 @@ namespace hoist::bench {
 namespace {
 
 constexpr std::size_t operations = 200'000;
-constexpr std::size_t scale = 10;
+constexpr std::size_t many = 2'000'000;
 
 struct Case {
   Pattern pattern;
   std::string name;
   Seconds hoist{};
-  Seconds hoist_scaled{};
+  Seconds hoist_many{};
   Seconds tbb{};
   Seconds starpu = Seconds::max();
   std::string policy{};
@@ -94,16 +97,13 @@ void measure_starpu(std::span<Case> cases) {
 }
 
 void report(const Case& one) {
-  const auto note = [&](Seconds ours, Seconds theirs, const char* target) {
-    return fmt::format("{:.0f} against {:.0f} ns each; the target is {}",
-                       ours.count() * 1e9 / operations, theirs.count() * 1e9 / operations, target);
-  };
-  const std::string name = fmt::format("{} empty operations, {}", operations, one.name);
-  print({name, one.hoist, one.starpu, "StarPU " + one.policy, note(one.hoist, one.starpu, "0.2")});
-  print({name, one.hoist, one.tbb, "oneTBB flow graph", note(one.hoist, one.tbb, "1")});
-  print({fmt::format("a tenth of {}, {}", scale * operations, one.name), one.hoist_scaled,
-         one.hoist, fmt::format("Hoist at {}", operations),
-         note(one.hoist_scaled, one.hoist, "1.5")});
+  const std::string name = "an empty operation, " + one.name;
+  const Seconds each = one.hoist / operations;
+  print({name, each, one.starpu / operations, "StarPU " + one.policy, "the target is 0.2",
+         nanoseconds});
+  print({name, each, one.tbb / operations, "oneTBB flow graph", "the target is 1", nanoseconds});
+  print({fmt::format("the same among {}", many), one.hoist_many / many, each,
+         fmt::format("Hoist among {}", operations), "the target is 1.5", nanoseconds});
 }
 
 void run() {
@@ -112,8 +112,7 @@ void run() {
   const Runtime runtime{Config()};
   for (Case& one : cases) {
     one.hoist = median_of(7, [&] { return run_hoist(runtime, one.pattern, operations); });
-    one.hoist_scaled =
-        median_of(3, [&] { return run_hoist(runtime, one.pattern, scale * operations); }) / scale;
+    one.hoist_many = median_of(3, [&] { return run_hoist(runtime, one.pattern, many); });
   }
   const Seconds idle = idle_second(runtime);
 

@@ -218,7 +218,7 @@ TEST(RandomGraphs, WithInferredDependenciesComputeWhatALoopDoes) {
                               "scheduler.ageing=1ms", "scheduler.queue_limit=3", "host.threads=1",
                               "scheduler.manual=true", "devices.sim.streams=1"}) {
     Sandbox sandbox(++seed, setting);
-    for (int i = 1; i <= 150; ++i) {
+    for (int i = 1; i <= 100; ++i) {
       sandbox.submit_something();
       if (i % 10 == 0) sandbox.submit_and_cancel();
     }

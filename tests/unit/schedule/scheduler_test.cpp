@@ -154,7 +154,8 @@ TEST(Scheduler, AFloodFromTwoThreadsRunsEachOperationOnceAndInOrder) {
       last = runtime.submit([&next, i] { next += next == i ? 1 : count; }, {.after = {last}});
       if (i % 7000 == 0) last = runtime.barrier({last});
     }
-    const Operation failing = runtime.submit([] { throw std::domain_error("mine"); }, {.after = {last}});
+    const Operation failing =
+        runtime.submit([] { throw std::domain_error("mine"); }, {.after = {last}});
     EXPECT_THROW(runtime.submit([&] { next = 0; }, {.after = {failing}}).wait(), std::domain_error);
     EXPECT_EQ(next, count);
   };
