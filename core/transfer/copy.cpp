@@ -76,6 +76,7 @@ struct Engine::Job {
         shape(source.shape()),
         from_strides(source.strides()),
         to_strides(target.strides()),
+        bytes(bytes_of(source.dtype(), shape)),
         from_extent(Access::extent(source)),
         to_extent(Access::extent(target)) {
     if (from.dtype == to.dtype && block_of(from.dtype).elements > 1) {
@@ -92,6 +93,7 @@ struct Engine::Job {
     } else {
       walk_in_order_of(to_strides, from_strides, shape);
     }
+    dense = dense_strides(shape);
     kept.reserve(4);
     for (const TensorView* view : {&source, &target}) {
       if (view->buffer().bytes() > 0) kept.push_back(Access::memory(view->buffer()));
@@ -100,13 +102,13 @@ struct Engine::Job {
     }
   }
 
-  [[nodiscard]] std::uint64_t bytes() const { return bytes_of(from.dtype, shape); }
-
   Side from;
   Side to;
   Shape shape;
   Strides from_strides;
   Strides to_strides;
+  Strides dense;
+  std::uint64_t bytes;  ///< of the source's elements
   std::uint64_t from_extent;
   std::uint64_t to_extent;
   Kept kept;
@@ -121,19 +123,19 @@ Survey Engine::survey(Job& job) {
     if (side.address.host == nullptr || other.address.host != nullptr || other.file != nullptr) {
       return result;
     }
-    const Walk own(job.shape, dense_strides(job.shape), strides);
+    const Walk own(job.shape, job.dense, strides);
     if (!own.is_one_row() && own.row_length() * block_of(side.dtype).bytes < shortest_device_row) {
       return result;
     }
     // Behind other copies, a small one is quicker in a batch.
     Port& port = links_.port(*other.address.device());
-    if (job.bytes() <= small_copy && port.meter.is_busy()) return result;
+    if (job.bytes <= small_copy && port.meter.is_busy()) return result;
     memory::HostPool::Pin pin = host_pool_->pin_of(port.device, {side.address.host, extent});
     result.is_pinned = pin || port.takes_pageable_memory();
     if (pin) job.kept.push_back(std::move(pin));
     return result;
   };
-  const std::uint64_t elements = elements_of(job.shape);
+  const std::uint64_t elements = job.bytes / block_of(job.from.dtype).bytes;
   Survey found = survey(spot(job.from, job.from_strides, job.from_extent, job.to),
                         spot(job.to, job.to_strides, job.to_extent, job.from), elements);
   found.query.rows = elements / walk.row_length();
@@ -143,7 +145,7 @@ Survey Engine::survey(Job& job) {
 /// One step for each actor. Empty if one has no room to convert, which the survey then knows.
 std::optional<Pipeline> Engine::build(Job& job, Survey& survey, const Way& way) {
   Pipeline pipeline{0, survey.query.elements, way.chunk, {}};
-  const Strides dense = dense_strides(job.shape);
+  pipeline.steps.reserve(way.legs.size());
   Side from = job.from;
   for (auto leg = way.legs.begin(); leg != way.legs.end();) {
     const Actor actor = actor_of(leg->hop);
@@ -165,7 +167,7 @@ std::optional<Pipeline> Engine::build(Job& job, Survey& survey, const Way& way) 
                  : actor == Actor::source ? survey.from.port
                                           : survey.to.port;
     Mover mover(port != nullptr ? &port->device : nullptr, job.shape, to,
-                is_last ? job.to_strides : dense, from, is_first ? job.from_strides : dense, simd_);
+                is_last ? job.to_strides : job.dense, from, is_first ? job.from_strides : job.dense, simd_);
     if (mover.needs_scratch()) {
       const auto scratch = scratch_for(*port);
       if (!scratch) {
@@ -176,7 +178,7 @@ std::optional<Pipeline> Engine::build(Job& job, Survey& survey, const Way& way) 
           std::min(pipeline.chunk, mover.use_scratch(Address::of(scratch->buffer), scratch->share));
       job.kept.push_back(scratch);
     }
-    const bool is_telling = next - leg == 1 && mover.is_dense() && job.bytes() > small_copy;
+    const bool is_telling = next - leg == 1 && mover.is_dense() && job.bytes > small_copy;
     pipeline.steps.push_back({port, std::move(mover),
                               is_telling ? &survey.gauge(leg->hop) : nullptr, leg->element_bytes});
     from = to;
@@ -188,8 +190,8 @@ std::optional<Pipeline> Engine::build(Job& job, Survey& survey, const Way& way) 
   if (survey.to.port != nullptr) pipeline.stage_to = &survey.to.port->device;
   const bool cannot_fail_alone =
       !way.converter && job.from.file == nullptr && job.to.file == nullptr;
-  if (cannot_fail_alone && job.bytes() <= small_copy && pipeline.end <= pipeline.chunk) {
-    pipeline.batched_bytes = job.bytes();
+  if (cannot_fail_alone && job.bytes <= small_copy && pipeline.end <= pipeline.chunk) {
+    pipeline.batched_bytes = job.bytes;
     pipeline.batch_limit = pipeline.chunk * block_of(job.from.dtype).bytes;
   }
   return pipeline;
@@ -203,7 +205,7 @@ Operation Engine::copy(const TensorView& from, const TensorView& to,
   std::optional<Pipeline> pipeline;
   while (!pipeline) {
     Ways ways = found.estimate();
-    if (ways.size() > 1 && job.bytes() >= worth_measuring) ways = found.measure();
+    if (ways.size() > 1 && job.bytes >= worth_measuring) ways = found.measure();
     pipeline = build(job, found, ways.front());
   }
 

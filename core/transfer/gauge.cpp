@@ -16,6 +16,10 @@ namespace {
 constexpr Seconds correction_period = std::chrono::milliseconds(25);
 
 /// "LATENCY BANDWIDTH", in seconds and bytes a second.
+std::string spell_link(const Link& link) {
+  return fmt::format("{:.4g} {:.6g}", link.latency.count(), link.bandwidth);
+}
+
 std::optional<Link> parse_link(std::string_view text) {
   double latency = 0;
   double bandwidth = 0;
@@ -40,7 +44,7 @@ bool Gauge::is_measured() const {
 
 void Gauge::set(Link measured) {
   const std::lock_guard lock(mutex_);
-  link_ = measured;
+  link_ = {measured.latency, measured.bandwidth, measured.bandwidth};
   is_measured_ = true;
 }
 
@@ -51,8 +55,11 @@ void Gauge::observe(std::uint64_t bytes, Seconds time) {
   observed_time_ += time - link_.latency;
   if (observed_time_ < correction_period) return;
 
-  // One stall, or one copy that failed at once, moves the figure by a fifth at most.
-  const double seen = std::exchange(observed_bytes_, 0) / std::exchange(observed_time_, {}).count();
+  // A busy host only ever makes a link look slower, so the best of the last periods counts. One
+  // period moves the figure by a fifth at most, as a copy that fails at once looks very fast.
+  std::shift_right(recent_.begin(), recent_.end(), 1);
+  recent_.front() = std::exchange(observed_bytes_, 0) / std::exchange(observed_time_, {}).count();
+  const double seen = std::ranges::max(recent_);
   link_.bandwidth *= std::pow(std::clamp(seen / link_.bandwidth, 0.5, 2.0), 0.25);
 }
 
@@ -82,19 +89,18 @@ Link Gauges::require(Gauge& gauge, const Measurement& measure) {
 }
 
 void Gauges::save() {
-  std::vector<std::pair<std::string, Link>> changed;
+  std::vector<std::pair<std::string, std::string>> changed;
   std::unique_lock lock(mutex_);
   for (auto& [name, entry] : entries_) {
     if (!entry.is_kept || !entry.gauge.is_measured()) continue;
     const Link link = entry.gauge.estimate();
-    if (std::abs(link.bandwidth - entry.stored_bandwidth) < link.bandwidth / 10) continue;
-    entry.stored_bandwidth = link.bandwidth;
-    changed.emplace_back(name, link);
+    const double worth_keeping = link.bandwidth >= 0.9 * link.rated ? link.bandwidth : 0;
+    if (std::abs(worth_keeping - entry.stored_bandwidth) <= worth_keeping / 10) continue;
+    entry.stored_bandwidth = worth_keeping;
+    changed.emplace_back(name, worth_keeping > 0 ? spell_link(link) : "stale");
   }
   lock.unlock();
-  for (const auto& [name, link] : changed) {
-    cache_.store(name, fmt::format("{:.4g} {:.6g}", link.latency.count(), link.bandwidth));
-  }
+  for (const auto& [name, text] : changed) cache_.store(name, text);
 }
 
 }  // namespace hoist::transfer

@@ -1,11 +1,14 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <map>
 #include <mutex>
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "base/cache_file.hpp"
 #include "transfer/link.hpp"
@@ -30,6 +33,7 @@ class Gauge {
   bool is_measured_ = false;
   double observed_bytes_ = 0;  // since the last correction
   Seconds observed_time_{};
+  std::array<double, 4> recent_{};  // bandwidths
 };
 
 /// The gauges of a runtime, and the file in which they outlive it.
@@ -47,7 +51,8 @@ class Gauges {
   /// Measures the link, unless that has been done. Measurements take turns, as they would disturb
   /// one another.
   Link require(Gauge& gauge, const Measurement& measure);
-  /// Stores the figures that are new, or have moved by a tenth.
+  /// Stores the figures that are new or have risen. One that has fallen is dropped, to be measured
+  /// again: the host may only have been busy, and a link that routes avoid is never corrected.
   void save();
 
  private:

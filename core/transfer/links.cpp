@@ -37,11 +37,12 @@ void Links::attach(const std::shared_ptr<memory::DevicePool>& pool, unsigned str
   if (host_pool_->stats().pinned_budget_bytes == 0) name += " pageable";
 
   const double declared = device.description().link_bandwidth;
-  const Link guess{guessed_latency, declared > 0 ? declared : guessed_bandwidth};
+  const Link guess = declared > 0 ? Link{guessed_latency, declared, declared}
+                                  : Link{guessed_latency, guessed_bandwidth, guessed_bandwidth / 8};
   std::unique_ptr<Port> port(new Port{
       device, pool, streams, name, gauges_.kept("to " + name, guess),
       gauges_.kept("from " + name, guess),
-      gauges_.kept("within " + name, {guess.latency, guess.bandwidth * guessed_internal_speedup})});
+      gauges_.kept("within " + name, {guess.latency, guess.bandwidth * guessed_internal_speedup, guess.rated})});
   const std::lock_guard lock(mutex_);
   ports_.insert_or_assign(&device, std::move(port));
 }

@@ -58,7 +58,8 @@ Link fit_link(const Trial& trial, std::uint64_t most) {
   double bandwidth = 0;
   Seconds spent{};
   for (int run = 0, full = 0; full < 3 && (run < 3 || spent < 100ms); ++run) {
-    const std::uint64_t bytes = std::min(filling(best), most);
+    // In several copies, as a transfer is, so that what ends one overlaps the next.
+    const std::uint64_t bytes = std::clamp(filling(best) / 8 / kib * kib, least_trial, most);
     const auto count = static_cast<unsigned>(filling(best) / bytes);
     const Seconds time = time_trial(trial, count, bytes);
     const Seconds on_wire = std::max(time - round_trip - (count - 1) * latency, time / 2);

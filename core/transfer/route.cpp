@@ -10,7 +10,7 @@ namespace {
 using Kind = Query::End::Kind;
 
 /// What it takes one thread to wake the next, and a device to find scratch memory.
-constexpr Seconds handover = std::chrono::microseconds(30);
+constexpr Seconds handover = std::chrono::microseconds(50);
 constexpr Seconds scratch_setup = std::chrono::microseconds(100);
 
 std::uint64_t size_at(const Query::End& end) { return block_of(end.dtype).bytes; }

@@ -83,6 +83,20 @@ TEST(Load, PinnedNeighboursNeedNoStagingAndOneCopy) {
   EXPECT_EQ(runtime.host_memory().peak_pinned_bytes, 8 * mib);
 }
 
+TEST(Load, CorrectsTheEstimateOfALinkButNotWhatTheDeviceDeclares) {
+  // Each copy takes 30 ms, which no guess foresees.
+  const Runtime runtime = make_runtime({"backends.sim.latency=30ms"});
+  const Device sim = runtime.device("sim");
+  const backend::Device& device = *Access::state(sim)->open().device;
+  const HostBuffer pinned = sim.allocate_host(mib);
+  const auto image = std::make_shared<Image>(no_tensors(), 16);
+  append_source(*image, pinned.span());
+  EXPECT_EQ(engine_of(sim).estimate(device).bandwidth, 20e9);
+  engine_of(sim).load(image, sim.allocate(mib), {}).wait();
+  EXPECT_LT(engine_of(sim).estimate(device).bandwidth, 18e9);
+  EXPECT_EQ(engine_of(sim).link(device).bandwidth, 20e9);
+}
+
 TEST(Load, TheDeviceWidensFromAnySource) {
   const Runtime runtime = make_runtime();
   const Device sim = runtime.device("sim");

@@ -127,28 +127,36 @@ TEST(Gauge, FollowsObservedTransfersButNotOneStall) {
   EXPECT_NEAR(gauge.estimate().bandwidth, 0.25e9, 1e6);
 }
 
-TEST(Gauge, IsMeasuredOnceAndKeptWithItsCorrections) {
+TEST(Gauge, KeepsItsChunksWhenALinkLooksSlower) {
+  transfer::Gauge gauge({{}, 1});
+  gauge.set({{}, 1e9});
+  for (int i = 0; i < 100; ++i) gauge.observe(1'000'000, Seconds(1));
+  EXPECT_NEAR(static_cast<double>(gauge.estimate().chunk_for(Seconds(0.002))), 2e6, 4096);
+}
+
+TEST(Gauge, IsMeasuredAgainOnlyIfItHasFallenOrItsEntryIsDamaged) {
   const TempDir folder;
   const std::filesystem::path file = folder.path() / "links";
   int measurements = 0;
-  const auto bandwidth_in_new_runtime = [&](bool slows_down = false) {
+  const auto bandwidth_in_new_runtime = [&](double observed = 0) {
     transfer::Gauges gauges(file);
     transfer::Gauge& gauge = gauges.kept("to a card", {{}, 1});
     const Link link = gauges.require(gauge, [&] { return ++measurements, Link{{}, 1e9}; });
-    for (int i = 0; slows_down && i < 100; ++i) gauge.observe(50'000'000, Seconds(0.1));
+    for (int i = 0; observed > 0 && i < 100; ++i) gauge.observe(gib, Seconds(gib / observed));
     gauges.save();
     return link.bandwidth;
   };
   EXPECT_EQ(bandwidth_in_new_runtime(), 1e9);
-  EXPECT_EQ(bandwidth_in_new_runtime(true), 1e9);
-  EXPECT_NEAR(bandwidth_in_new_runtime(), 0.5e9, 1e6);
+  EXPECT_EQ(bandwidth_in_new_runtime(2e9), 1e9);
+  EXPECT_NEAR(bandwidth_in_new_runtime(0.5e9), 2e9, 1e6);
   EXPECT_EQ(measurements, 1);
 
+  EXPECT_EQ(bandwidth_in_new_runtime(), 1e9);
   CacheFile(file, "hoist-links 1").store("to a card", "0 nan");
   EXPECT_EQ(bandwidth_in_new_runtime(), 1e9);
   std::ofstream(file, std::ios::app) << "damage";
   EXPECT_EQ(bandwidth_in_new_runtime(), 1e9);
-  EXPECT_EQ(measurements, 3);
+  EXPECT_EQ(measurements, 4);
 }
 
 }  // namespace
