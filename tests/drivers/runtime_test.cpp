@@ -305,6 +305,26 @@ TEST_F(ThreeVendors, ATensorTravelsThroughAllOfThemIntact) {
   EXPECT_EQ(cuda.count("cuMemcpyPeerAsync") + hip.count("hipMemcpyPeerAsync"), 0);
 }
 
+TEST_F(ThreeVendors, ColumnsTravelThroughAllOfThemAndChangeTheirDtype) {
+  constexpr std::uint64_t rows = 300;
+  constexpr std::uint64_t columns = 500;
+  std::vector<float> sent(rows * columns);
+  for (std::size_t i = 0; i < sent.size(); ++i) sent[i] = static_cast<float>(i % 251);
+  TensorView here(sent, DType::f32, {rows, columns});
+  for (const auto& [id, dtype] : {std::pair("cuda", DType::f32), {"rocm:2", DType::f16},
+                                  {"rocm:2", DType::bf16}, {"xpu:1", DType::f32}}) {
+    const Shape wider{rows, columns + 9};
+    const TensorView next =
+        TensorView(runtime.device(id).allocate(bytes_of(dtype, wider)), dtype, wider)
+            .sliced(1, 3, columns);
+    runtime.copy(here, next);
+    here = next;
+  }
+  std::vector<float> seen(sent.size());
+  runtime.copy(here, {seen, DType::f32, {rows, columns}}).wait();
+  EXPECT_TRUE(seen == sent);
+}
+
 TEST_F(ThreeVendors, EachKeepsItsOwnSymbolsAndDevices) {
   EXPECT_EQ(runtime.device("cuda").info().name, "CUDA double");
   EXPECT_EQ(runtime.device("rocm:2").info().name, "HIP double");
