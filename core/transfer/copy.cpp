@@ -167,7 +167,8 @@ std::optional<Pipeline> Engine::build(Job& job, Survey& survey, const Way& way) 
                  : actor == Actor::source ? survey.from.port
                                           : survey.to.port;
     Mover mover(port != nullptr ? &port->device : nullptr, job.shape, to,
-                is_last ? job.to_strides : job.dense, from, is_first ? job.from_strides : job.dense, simd_);
+                is_last ? job.to_strides : job.dense, from, is_first ? job.from_strides : job.dense,
+                simd_);
     if (mover.needs_scratch()) {
       const auto scratch = scratch_for(*port);
       if (!scratch) {

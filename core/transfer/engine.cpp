@@ -13,7 +13,7 @@ Engine::Engine(std::shared_ptr<schedule::Scheduler> scheduler,
       settings_(settings.transfers),
       simd_(settings.host.simd),
       threads_(environment.threads),
-      links_(settings, host_pool_, environment.log) {}
+      links_(settings, host_pool_, environment) {}
 
 Link Engine::link(const backend::Device& device, std::uint64_t room) {
   if (device.info().host_addressable) return links_.measured(Hop::host_copy, {}, {});

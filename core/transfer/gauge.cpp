@@ -23,8 +23,8 @@ std::string spell_link(const Link& link) {
 std::optional<Link> parse_link(std::string_view text) {
   double latency = 0;
   double bandwidth = 0;
-  const char* const end = text.data() + text.size();
-  const char* const gap = std::from_chars(text.data(), end, latency).ptr;
+  const char* const end = text.end();
+  const char* const gap = std::from_chars(text.begin(), end, latency).ptr;
   if (gap == end || std::from_chars(gap + 1, end, bandwidth).ptr != end) return std::nullopt;
   const bool is_plausible = latency >= 0 && latency < 60 && bandwidth >= 1 && bandwidth < 1e18;
   return is_plausible ? std::optional(Link{Seconds(latency), bandwidth}) : std::nullopt;

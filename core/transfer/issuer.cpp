@@ -42,16 +42,13 @@ bool Issuer::join(const Copy& next) {
 
   if (rows.count == 1 && to == rows.bytes && from == rows.bytes) {
     rows = one_row(rows.bytes + next.rows.bytes);
-  } else if (next.rows.bytes != rows.bytes || to < rows.bytes || from < rows.bytes) {
-    return false;
-  } else if (rows.count == 1) {
-    rows = {2, rows.bytes, to, from};
-  } else if (to == rows.count * rows.to_pitch && from == rows.count * rows.from_pitch) {
-    ++rows.count;
-  } else {
-    return false;
+    return true;
   }
-  return true;
+  if (next.rows.bytes != rows.bytes || to < rows.bytes || from < rows.bytes) return false;
+  if (rows.count == 1) rows = {1, rows.bytes, to, from};
+  const bool is_next_row = to == rows.count * rows.to_pitch && from == rows.count * rows.from_pitch;
+  if (is_next_row) ++rows.count;
+  return is_next_row;
 }
 
 void Issuer::flush() {

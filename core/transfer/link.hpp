@@ -11,8 +11,8 @@ namespace hoist::transfer {
 struct Link {
   Seconds latency{};     ///< of each copy
   double bandwidth = 0;  ///< bytes a second
-  /// What it is known to reach. Chunks are sized by this at least: on a busy host smaller ones would
-  /// make the link look slower still.
+  /// What it is known to reach. Chunks are sized by this at least: on a busy host smaller ones
+  /// would make the link look slower still.
   double rated = 0;
 
   [[nodiscard]] Seconds time(std::uint64_t bytes) const noexcept {

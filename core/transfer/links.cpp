@@ -19,11 +19,14 @@ constexpr Link guessed_file{{}, 2e9};
 
 }  // namespace
 
-Links::Links(const config::Settings& settings, std::shared_ptr<memory::HostPool> host_pool, Log log)
+Links::Links(const config::Settings& settings, std::shared_ptr<memory::HostPool> host_pool,
+             const backend::Environment& environment)
     : options_(settings.backends),
       simd_(std::min(settings.host.simd, best_simd())),
+      threads_(environment.threads),
+      host_name_(fmt::format("{} threads with {}", threads_, name_of(simd_))),
       host_pool_(std::move(host_pool)),
-      log_(std::move(log)),
+      log_(environment.log),
       gauges_(settings.transfers.cache ? CacheFile::of_user("links") : std::filesystem::path()) {}
 
 void Links::attach(const std::shared_ptr<memory::DevicePool>& pool, unsigned streams) {
@@ -42,7 +45,8 @@ void Links::attach(const std::shared_ptr<memory::DevicePool>& pool, unsigned str
   std::unique_ptr<Port> port(new Port{
       device, pool, streams, name, gauges_.kept("to " + name, guess),
       gauges_.kept("from " + name, guess),
-      gauges_.kept("within " + name, {guess.latency, guess.bandwidth * guessed_internal_speedup, guess.rated})});
+      gauges_.kept("within " + name,
+                   {guess.latency, guess.bandwidth * guessed_internal_speedup, guess.rated})});
   const std::lock_guard lock(mutex_);
   ports_.insert_or_assign(&device, std::move(port));
 }
@@ -65,8 +69,8 @@ Gauge& Links::gauge(Hop hop, const Terminus& from, const Terminus& to) {
     case Hop::convert_at_source: return converting(from.port->name, from.port->within.estimate());
     case Hop::download: return from.port->download;
     case Hop::read: return reading(from.file->path(), Caching::keep);
-    case Hop::host_copy: return gauges_.kept("host copy", guessed_host);
-    case Hop::host_cast: return converting(name_of(simd_), guessed_host);
+    case Hop::host_copy: return gauges_.kept("copy on " + host_name_, guessed_host);
+    case Hop::host_cast: return converting(host_name_, guessed_host);
     case Hop::write: return gauges_.passing("write " + to.file->path().string(), guessed_file);
     case Hop::upload: return to.port->upload;
     case Hop::peer:
@@ -98,8 +102,8 @@ std::optional<Link> Links::measure(Hop hop, const Terminus& from, const Terminus
         file->read(std::exchange(done, done + block.size()), block);
         return block.size();
       });
-    case Hop::host_copy: return measure_cast(DType::f32, DType::f32, simd_);
-    case Hop::host_cast: return measure_cast(to.dtype, from.dtype, simd_);
+    case Hop::host_copy: return measure_cast(DType::f32, DType::f32, simd_, threads_);
+    case Hop::host_cast: return measure_cast(to.dtype, from.dtype, simd_, threads_);
     case Hop::write: return std::nullopt;  // not at the cost of someone's file
     case Hop::upload: return measure_upload(*to.port, *host_pool_, room);
     case Hop::peer:

@@ -30,7 +30,8 @@ struct Terminus {
 /// The memory spaces of a runtime and the links between them. Any thread may use it.
 class Links {
  public:
-  Links(const config::Settings& settings, std::shared_ptr<memory::HostPool> host_pool, Log log);
+  Links(const config::Settings& settings, std::shared_ptr<memory::HostPool> host_pool,
+        const backend::Environment& environment);
 
   void attach(const std::shared_ptr<memory::DevicePool>& pool, unsigned streams);
   /// Throws ErrorCode::invalid_argument for a device of another runtime.
@@ -56,6 +57,8 @@ class Links {
 
   std::map<std::string, config::BackendOptions, std::less<>> options_;
   Simd simd_;
+  unsigned threads_;
+  std::string host_name_;  // in the cache
   std::shared_ptr<memory::HostPool> host_pool_;
   Log log_;
   Gauges gauges_;

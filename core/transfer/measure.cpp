@@ -5,6 +5,7 @@
 #include <cstring>
 #include <functional>
 #include <memory>
+#include <thread>
 #include <vector>
 
 #include "backend/stream.hpp"
@@ -49,7 +50,10 @@ Link fit_link(const Trial& trial, std::uint64_t most) {
   const Seconds latency =
       std::clamp((time_tiny_copies(trial, 1 + more) - round_trip) / more, Seconds{}, round_trip);
 
-  const Seconds period = std::clamp<Seconds>(4 * round_trip, 8ms, 25ms);
+  const Seconds period = std::max(std::clamp<Seconds>(10 * round_trip, 8ms, 20ms), 3 * round_trip);
+  // Several copies, as in a transfer, so that what ends one overlaps the next.
+  const auto pieces =
+      static_cast<std::uint64_t>(std::clamp(period / (20 * latency + 1us), 1.0, 8.0));
   const auto filling = [&](double rate) {
     return std::clamp(static_cast<std::uint64_t>(rate * period.count()) / least_trial * least_trial,
                       least_trial, most * most_copies);
@@ -58,8 +62,7 @@ Link fit_link(const Trial& trial, std::uint64_t most) {
   double bandwidth = 0;
   Seconds spent{};
   for (int run = 0, full = 0; full < 3 && (run < 3 || spent < 100ms); ++run) {
-    // In several copies, as a transfer is, so that what ends one overlaps the next.
-    const std::uint64_t bytes = std::clamp(filling(best) / 8 / kib * kib, least_trial, most);
+    const std::uint64_t bytes = std::clamp(filling(best) / pieces / kib * kib, least_trial, most);
     const auto count = static_cast<unsigned>(filling(best) / bytes);
     const Seconds time = time_trial(trial, count, bytes);
     const Seconds on_wire = std::max(time - round_trip - (count - 1) * latency, time / 2);
@@ -185,18 +188,33 @@ std::optional<bool> pattern_survives(const Port& to, const Port& from) {
   return seen == sent;
 }
 
-// It writes around the cache, as a transfer does in effect.
-Link measure_cast(DType to, DType from, Simd simd) {
-  const auto block = allocate_pages(2 * most_trial);
-  std::memset(block.get(), 0x3c, 2 * most_trial);
+// Threads share the memory's bandwidth, so several run at once. Each moves on through its part of a
+// block that is too large for the processor's cache.
+Link measure_cast(DType to, DType from, Simd simd, unsigned threads) {
+  constexpr std::uint64_t half = 32 * mib;
+  constexpr std::uint64_t piece = 2 * mib;
+  threads = std::min(threads, 8U);
+  const auto block = allocate_pages(2 * half);
+  std::memset(block.get(), 0x3c, 2 * half);
+  std::uint64_t pieces_done = 0;
+  const auto run = [&](unsigned thread, unsigned count, std::uint64_t bytes) {
+    const std::uint64_t own = half / piece / threads;
+    for (unsigned i = 0; i < count; ++i) {
+      std::byte* source = block.get() + (thread * own + (pieces_done + i) % own) * piece;
+      cast(source, from, source + half, to, bytes / wider_of(to, from),
+           {.threads = 1, .simd = simd, .bypass_cache = true});
+    }
+  };
   return fit_link(
-      [&, first = block.get()](unsigned count, std::uint64_t bytes) {
-        for (unsigned i = 0; i < count; ++i) {
-          cast(first, from, first + most_trial, to, bytes / wider_of(to, from),
-               {.threads = 1, .simd = simd, .bypass_cache = true});
+      [&](unsigned count, std::uint64_t bytes) {
+        {
+          std::vector<std::jthread> others;
+          for (unsigned i = 1; i < threads; ++i) others.emplace_back(run, i, count, bytes);
+          run(0, count, bytes);
         }
+        pieces_done += count;
       },
-      most_trial);
+      piece);
 }
 
 // Nothing is read twice, since the second read would come from the page cache.

@@ -27,8 +27,8 @@ std::optional<bool> pattern_survives(const Port& to, const Port& from);
 
 // These are the speeds of one thread.
 
-/// A plain copy if the dtypes are the same.
-Link measure_cast(DType to, DType from, Simd simd);
+/// While `threads` do the same. A plain copy if the dtypes are the same.
+Link measure_cast(DType to, DType from, Simd simd, unsigned threads);
 /// `read_next` fills the start of a block, and returns how much of it; 0 at the end. Empty if there
 /// was too little to time.
 std::optional<Link> measure_read(const std::function<std::size_t(std::span<std::byte>)>& read_next);

@@ -19,8 +19,8 @@ bool needs_host(const Query& query) {
   const Kind from = query.from.kind;
   const Kind to = query.to.kind;
   if (from == Kind::device && to == Kind::device) return !query.shares_pinned_memory;
-  return !(from == Kind::device && to == Kind::pinned) &&
-         !(from == Kind::pinned && to == Kind::device);
+  const bool has_device = from == Kind::device || to == Kind::device;
+  return !has_device || (from != Kind::pinned && to != Kind::pinned);
 }
 
 Way way_by(const Query& query, std::optional<Actor> converter, bool as_peers) {
@@ -71,7 +71,15 @@ std::uint64_t chunk_of(const Query& query, const Way& way) {
       chunk = std::min(chunk, query.slot_bytes / leg.element_bytes);
     }
   }
-  return chunk;
+  if (way.strategy != Strategy::staged) return chunk;
+
+  // The steps of a short transfer overlap too, in chunks that are still worth a handover.
+  std::uint64_t least = std::max(512 * kib / from, query.elements / 16 / 64 * 64);
+  for (const Way::Leg& leg : way.legs) {
+    if (leg.hop != Hop::download && leg.hop != Hop::upload) continue;
+    least = std::max(least, leg.link.chunk_for(5 * handover) / leg.element_bytes);
+  }
+  return std::min(chunk, least);
 }
 
 /// The busiest actor sets the pace, and each of the others adds the time of one chunk.
@@ -100,6 +108,11 @@ Seconds predict(const Query& query, const Way& way) {
   return first_chunk + rest + (needs_scratch ? scratch_setup : Seconds{});
 }
 
+/// A peer copy leaves the host's memory and both its links to others, which is worth some time.
+Seconds cost_of(const Way& way) {
+  return way.predicted / (way.strategy == Strategy::peer ? 1.5 : 1);
+}
+
 }  // namespace
 
 Ways rank_ways(const Query& query, const std::function<Link(Hop)>& link_of) {
@@ -122,7 +135,10 @@ Ways rank_ways(const Query& query, const std::function<Link(Hop)>& link_of) {
     way.chunk = chunk_of(query, way);
     way.predicted = predict(query, way);
   }
-  if (ways.size() > 1) std::ranges::stable_sort(ways, {}, &Way::predicted);
+  for (auto next = ways.begin(); next != ways.end(); ++next) {
+    std::rotate(std::ranges::upper_bound(ways.begin(), next, cost_of(*next), {}, cost_of), next,
+                next + 1);
+  }
   return ways;
 }
 

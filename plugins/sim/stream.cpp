@@ -113,7 +113,8 @@ void Stream::copy_from_peer(hoist_place to, hoist_place from, std::uint64_t byte
   const std::byte* source = Heap::checked(from, bytes);
   const bool corrupt = hardware_.options.peer == PeerMode::corrupt;
   write(hardware_.internal, target, one_row(bytes), [=] {
-    std::transform(source, source + bytes, target, [=](std::byte b) { return corrupt ? ~b : b; });
+    std::memcpy(target, source, bytes);
+    if (corrupt) std::transform(target, target + bytes, target, [](std::byte b) { return ~b; });
   });
 }
 

@@ -311,8 +311,10 @@ TEST_F(ThreeVendors, ColumnsTravelThroughAllOfThemAndChangeTheirDtype) {
   std::vector<float> sent(rows * columns);
   for (std::size_t i = 0; i < sent.size(); ++i) sent[i] = static_cast<float>(i % 251);
   TensorView here(sent, DType::f32, {rows, columns});
-  for (const auto& [id, dtype] : {std::pair("cuda", DType::f32), {"rocm:2", DType::f16},
-                                  {"rocm:2", DType::bf16}, {"xpu:1", DType::f32}}) {
+  for (const auto& [id, dtype] : {std::pair("cuda", DType::f32),
+                                  {"rocm:2", DType::f16},
+                                  {"rocm:2", DType::bf16},
+                                  {"xpu:1", DType::f32}}) {
     const Shape wider{rows, columns + 9};
     const TensorView next =
         TensorView(runtime.device(id).allocate(bytes_of(dtype, wider)), dtype, wider)
