@@ -138,6 +138,7 @@ void small_copies() {
   };
   const Seconds batched = median_of(5, [&] {
     std::vector<Operation> copies;
+    copies.reserve(count);
     for (std::uint64_t i = 0; i < count; ++i) copies.push_back(copy(i));
     runtime.barrier(copies).wait();
   });
