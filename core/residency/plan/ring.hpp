@@ -23,8 +23,10 @@ class Ring {
     if (bytes > bytes_) return std::nullopt;
     if (head_ + bytes > bytes_) return 0;
     const std::uint64_t largest = std::max(largest_, bytes);
-    const bool leaves_no_room = head_ < largest && aligned(head_ + bytes) + largest > bytes_;
-    return leaves_no_room && aligned(largest) + largest <= bytes_ ? aligned(largest) : head_;
+    if (head_ == 0 || head_ >= largest || aligned(head_ + bytes) + largest <= bytes_) return head_;
+    if (aligned(largest) + largest <= bytes_) return aligned(largest);
+    // The last of its size in this lap goes to the end, which leaves the most room before it.
+    return head_ + 2 * bytes > bytes_ ? (bytes_ - bytes) / alignment_ * alignment_ : head_;
   }
 
   /// The first place from the head on, going round, where no tenant `stays`.

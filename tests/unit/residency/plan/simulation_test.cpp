@@ -180,6 +180,16 @@ TEST(Ring, SearchesPastTenantsThatStay) {
   EXPECT_EQ(ring.search(41, stays), std::nullopt);
 }
 
+TEST(Ring, OfALongAndAShortStretchHoldsTheLongBesideAnyShort) {
+  Ring<int> ring(125, 5);
+  ring.place(0, 75, 0);
+  for (const std::uint64_t offset : {75, 0, 75, 0}) {
+    ASSERT_EQ(ring.next(50), offset);
+    ring.place(offset, 50, 1);
+    EXPECT_EQ(ring.next(75), offset == 0 ? 50 : 0);
+  }
+}
+
 TEST(Ring, OfTwoLongestStretchesNeverOverwritesTheNewest) {
   std::mt19937 random(4);
   Ring<int> ring(96 + 90, 8);
