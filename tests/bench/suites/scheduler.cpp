@@ -86,8 +86,9 @@ void measure_starpu(std::span<Case> cases) {
   for (const char* policy : {"eager", "prio", "ws", "lws"}) {
     const StarPu starpu(policy);
     for (Case& one : cases) {
-      const Seconds time =
-          std::min(starpu.run(one.pattern, operations), starpu.run(one.pattern, operations));
+      Seconds time = starpu.run(one.pattern, operations);
+      // A second turn for a policy that could be the best.
+      if (time / 1.2 < one.starpu) time = std::min(time, starpu.run(one.pattern, operations));
       if (time >= one.starpu) continue;
       one.starpu = time;
       one.policy = policy;
