@@ -57,7 +57,7 @@ Model::Draft Model::draft(std::uint64_t allowance) const {
   const bool fits = blueprint_->whole_bytes <= std::min(limits.budget, limits.most_resident);
   const std::uint64_t more_ring = fits ? 0 : set_aside(store_.nesting().ring);
 
-  Outlook outlook(*blueprint_, *patching_, facilities(), history_.steps(), limits.budget);
+  Outlook outlook(*blueprint_, *patching_, facilities(), history_, limits.budget);
   PassPlan current = as_plan(store_.target());
   current.ring_bytes = excess(current.ring_bytes, more_ring);
   PassPlan plan = outlook.choose(limits, store_.claim() > 0 ? &current : nullptr);
@@ -94,7 +94,7 @@ Plan Model::plan(std::optional<std::uint64_t> allowance) const {
   const std::uint64_t budget = std::min(allowance.value_or(allowance_), own_limit());
   const Draft chosen =
       allowance ? draft(budget)
-                : Draft{{*blueprint_, *patching_, facilities(), history_.steps(), budget},
+                : Draft{{*blueprint_, *patching_, facilities(), history_, budget},
                         as_plan(store_.target()),
                         store_.target()};
   const std::uint64_t workspace =
@@ -105,7 +105,7 @@ Plan Model::plan(std::optional<std::uint64_t> allowance) const {
 
 std::uint64_t Model::free_streaming_budget() const {
   Lock lock = residency().lock();
-  const Outlook outlook(*blueprint_, *patching_, facilities(), history_.steps(),
+  const Outlook outlook(*blueprint_, *patching_, facilities(), history_,
                         blueprint_->largest_bytes);
   const std::uint64_t more = overhead();
   lock.unlock();
@@ -201,7 +201,7 @@ std::uint64_t Model::give_up(std::uint64_t bytes) {
   if (missing() >= left.resident_bytes()) {
     std::ranges::fill(left.resident, 0);
   } else if (missing() > 0) {
-    const Outlook outlook(*blueprint_, *patching_, facilities(), history_.steps(), before);
+    const Outlook outlook(*blueprint_, *patching_, facilities(), history_, before);
     left = outlook.shed_homes(left, missing(), held);
   }
   store_.shrink_to(left.resident);

@@ -104,7 +104,9 @@ void Model::read_stopwatch() {
 
 bool Model::obtain(Lock& lock, Hold& hold, const Deadline& deadline) {
   if (is_stale_ || !store_.is_on_target()) maintain();
-  if (try_to_hold(hold, false) && !struggle(lock, hold, deadline)) return false;
+  // A visit would cross the link once more than a home that is about to be there.
+  const bool should_wait = store_.awaits_home(blueprint_->groups[hold.group()]);
+  if ((should_wait || try_to_hold(hold, false)) && !struggle(lock, hold, deadline)) return false;
   residency().holds().add(hold);
   hold.is_granted = true;
   ++holds_;

@@ -87,8 +87,8 @@ double bandwidth_within(const Blueprint& blueprint, const Facilities& facilities
 }
 
 Outlook::Outlook(const Blueprint& blueprint, const Patching& patching, const Facilities& facilities,
-                 std::span<const Pass::Step> steps, std::uint64_t budget)
-    : bandwidth(bandwidth_within(blueprint, facilities, budget)) {
+                 const History& history, std::uint64_t budget)
+    : bandwidth(bandwidth_within(blueprint, facilities, budget)), knows_compute(blueprint.options.compute_time || history.is_timed()) {
   pass.alignment = blueprint.alignment;
   pass.overlaps = facilities.device().info().overlaps_copies && blueprint.options.prefetch;
   for (const Unit& unit : blueprint.units) {
@@ -99,7 +99,7 @@ Outlook::Outlook(const Blueprint& blueprint, const Patching& patching, const Fac
   // A group's kernels run once its last unit is there. Those of a group without bytes join the
   // step before.
   double early = 0;
-  for (const Pass::Step& step : steps) {
+  for (const Pass::Step& step : history.steps()) {
     const std::vector<std::size_t>& units = blueprint.groups[step.group].units;
     for (const std::size_t unit : units) pass.steps.push_back({unit, 0, step.probability});
     (pass.steps.empty() ? early : pass.steps.back().compute_seconds) += step.compute_seconds;
@@ -124,7 +124,7 @@ double Outlook::link_seconds(std::uint64_t budget) const {
 
 Pass Outlook::balanced(std::uint64_t budget) const {
   Pass assumed = pass;
-  if (compute > 0) return assumed;
+  if (knows_compute) return assumed;
   double bytes = 0;
   for (const Pass::Step& step : pass.steps) {
     bytes += step.probability * real(pass.groups[step.group].bytes);

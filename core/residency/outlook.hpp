@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "hoist/plan.hpp"
+#include "residency/plan/history.hpp"
 #include "residency/plan/planner.hpp"
 #include "residency/weights/patching.hpp"
 
@@ -22,9 +23,9 @@ double bandwidth_within(const Blueprint& blueprint, const Facilities& facilities
                         std::uint64_t budget);
 
 struct Outlook {
-  /// `steps` name groups; those of `pass` name units.
+  /// The steps of `history` name groups; those of `pass` name units.
   Outlook(const Blueprint& blueprint, const Patching& patching, const Facilities& facilities,
-          std::span<const Pass::Step> steps, std::uint64_t budget);
+          const History& history, std::uint64_t budget);
 
   /// Without a compute time it plans for the hardest case: compute and link in balance.
   [[nodiscard]] PassPlan choose(const PlanLimits& limits, const PassPlan* current) const;
@@ -36,7 +37,8 @@ struct Outlook {
 
   Pass pass;
   double bandwidth;
-  double compute;  ///< seconds; 0 if unknown
+  bool knows_compute;
+  double compute;  ///< seconds
 
  private:
   [[nodiscard]] Pass balanced(std::uint64_t budget) const;

@@ -15,9 +15,11 @@ using residency::Clone;
 std::shared_ptr<Clone> make_model(const Checkpoint& checkpoint, const Device& device,
                                   const ModelOptions& options, LayoutRegistry layouts,
                                   const std::shared_ptr<residency::Venue>& venue) {
-  auto blueprint = std::make_shared<const residency::Blueprint>(
-      checkpoint, options, std::move(layouts), venue->facilities());
-  return Clone::make(std::make_shared<residency::Model>(std::move(blueprint), venue), device);
+  ModelOptions unpatched = options;
+  unpatched.patches.clear();
+  auto blueprint = std::make_shared<const residency::Blueprint>(checkpoint, std::move(unpatched), std::move(layouts), venue->facilities());
+  auto base = Clone::make(std::make_shared<residency::Model>(std::move(blueprint), venue), device);
+  return options.patches.empty() ? base : base->with_patches(options.patches);
 }
 
 }  // namespace

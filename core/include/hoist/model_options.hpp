@@ -10,6 +10,7 @@
 #include "hoist/checkpoint.hpp"
 #include "hoist/dtype.hpp"
 #include "hoist/export.hpp"
+#include "hoist/patch.hpp"
 #include "hoist/units.hpp"
 
 namespace hoist {
@@ -51,6 +52,8 @@ struct ModelOptions {
   bool full = false;            ///< loading fails unless all of it can be resident
   /// The shapes of quantized weights without their layout's padding, which files do not record.
   std::map<std::string, Shape, std::less<>> shapes{};
+  /// As Model::with_patches, but the unpatched weights are not loaded first.
+  std::vector<Patch> patches{};
 };
 
 struct PrepareOptions {

@@ -45,15 +45,19 @@ class Simulation {
       now_ += step.compute_seconds;
       return;
     }
-    Load& load = present_[step.group] == absent ? start(step.group) : loads_[present_[step.group]];
+    const std::size_t latest = present_[step.group];
+    Load& load = latest == absent || latest < first_intact_ ? start(step.group) : loads_[latest];
     load.last_read = now_ = std::max(now_, load.arrival) + step.compute_seconds;
   }
 
   /// Nothing is prefetched beyond such a step, so the link is idle and all of its load is waited
-  /// for. That it may still be in the ring from an earlier pass is not counted on.
+  /// for. That it may still be in the ring from an earlier pass is not counted on, and nor is
+  /// anything that it may overwrite.
   void maybe_take(const Pass::Step& step) {
     now_ += step.probability * (load_seconds(step.group) + step.compute_seconds);
-    prefetch_waits_ |= stretch(step.group) > 0;
+    if (stretch(step.group) == 0) return;
+    prefetch_waits_ = true;
+    first_intact_ = loads_.size();
   }
 
   Load& start(std::size_t group) {
@@ -88,6 +92,7 @@ class Simulation {
   Ring<std::size_t> ring_;
   std::vector<Load> loads_;
   std::vector<std::size_t> present_;  // for each group, its load that is still whole in the ring
+  std::size_t first_intact_ = 0;      // of the loads
   double now_ = 0;
   double link_free_ = 0;
   bool prefetch_waits_ = false;  // for the next sure step to be leased

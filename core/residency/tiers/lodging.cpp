@@ -5,6 +5,11 @@
 
 namespace hoist::residency {
 
+bool Store::awaits_home(const GroupLayout& group) const noexcept {
+  const auto lacks_home = [&](std::size_t unit) { return resident(unit) < target_.resident[unit]; };
+  return !is_on_target_ && std::ranges::any_of(group.units, lacks_home) && departures_.bytes() > 0;
+}
+
 std::optional<Shortage> Store::hold(const GroupLayout& group, const PatchingPtr& patching,
                                     std::vector<PlacementPtr>& held) {
   ++latest_lease_;

@@ -72,6 +72,8 @@ class Store {
 
   // lodging.cpp: placing groups.
 
+  /// Whether the target has a home for it that only lacks memory which is on its way back.
+  [[nodiscard]] bool awaits_home(const GroupLayout& group) const noexcept;
   /// Holds all that a lease of the group needs, and adds it to `held`. After a shortage, what it
   /// did find must be let go.
   std::optional<Shortage> hold(const GroupLayout& group, const PatchingPtr& patching,
