@@ -67,7 +67,9 @@ std::map<std::string, std::uint32_t, std::less<>> checksums_on_host(
   if (patches.empty()) return checksums;
   const Device host = job.runtime.device("cpu");
   const Stream stream = host.stream();
-  const Model model = job.runtime.load(job.checkpoint, host, job.options).with_patches(patches);
+  ModelOptions options = job.options;
+  options.patches = patches;
+  const Model model = job.runtime.load(job.checkpoint, host, options);
   Checksummer checksummer;
   for (const std::string& group : model.groups()) {
     const Lease lease = model.lease(group, stream);

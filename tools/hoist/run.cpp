@@ -38,8 +38,10 @@ RunReport rehearse(const Job& job, const std::vector<Patch>& patches, unsigned p
 
   bar.show("loading", 0);
   auto start = Clock::now();
-  Model model = job.runtime.load(job.checkpoint, job.device, job.options);
-  if (!patches.empty()) model = model.with_patches(patches);
+  ModelOptions options = job.options;
+  options.compute_time = compute;
+  options.patches = patches;
+  const Model model = job.runtime.load(job.checkpoint, job.device, options);
   report.unmatched_keys.assign(model.unmatched_keys().begin(), model.unmatched_keys().end());
   const Plan plan = model.plan();
   const auto& groups = plan.groups;
