@@ -1,1 +1,2 @@
 add_subdirectory(gpt2)
+add_subdirectory(pipeline)

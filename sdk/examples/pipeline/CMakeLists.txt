@@ -1,0 +1,2 @@
+add_executable(hoist-pipeline pipeline.cpp)
+target_link_libraries(hoist-pipeline PRIVATE hoist::hoist fmt::fmt)
