@@ -246,6 +246,17 @@ TEST_P(OnADouble, AnApuAndTheCpuTogetherStayWithinTheHostsMemory) {
   EXPECT_LE(apu.memory().reserved_bytes, 3 * mebibyte);
 }
 
+TEST_P(OnADouble, ModeSharedReadsWeightsIntoUnifiedMemoryWithoutStaging) {
+  driver.set("integrated=on");
+  const Runtime runtime = start({"devices." + std::string(vendor.backend) + ".mode=shared"});
+  const Device apu = second(runtime);
+  const LayeredModel file(12, mebibyte / 2);
+  const Model model = runtime.load(file.open(), apu, {.memory = 3 * mebibyte});
+  runtime.prepare({model}).wait();
+  EXPECT_EQ(runtime.host_memory().peak_pinned_bytes, 0);
+  expect_right_pass(runtime, apu, model, file);
+}
+
 TEST_P(OnADouble, ALostDeviceFailsItsOperationsAndLeasesWhileAnotherVendorsGoesOn) {
   const auto other = std::ranges::find_if(
       vendors, [&](const Vendor& candidate) { return candidate.backend != vendor.backend; });

@@ -131,6 +131,16 @@ def test_the_table_of_a_plan_shows_each_group_and_the_reason(hoist, layers_file)
     assert hoist(*command, "--memory", "1MiB").stdout.count("MiB  streamed\n") == 12
 
 
+def test_plan_draws_the_pass_and_names_the_budget_that_hides_the_link(hoist, layers_file):
+    link = ("--device", "sim", "--set", "backends.sim.bandwidth=100MiB/s", "--compute-ms", 40)
+    text = hoist("plan", layers_file, *link, "--memory", "6MiB").stdout
+    assert re.search(r"^Groups  \[[#+.]*#[+.]+#[#+.]*\]\nBudget  \[#+o+ *\]$", text, re.MULTILINE)
+    # The link brings 4 of the 12 MiB in 40 ms, and the ring takes some of the budget.
+    free = hoist.json("plan", layers_file, *link, "--memory", "6MiB")["free_streaming_bytes"]
+    assert 8 * MIB < free < 12 * MIB
+    assert hoist.json("plan", layers_file, *link, "--memory", free)["predicted_seconds"] < 0.041
+
+
 def test_later_sources_of_settings_win(hoist, layers_file, tmp_path):
     def budget(*flags, **env):
         plan = hoist.json("plan", layers_file, "--device", "SIM:0", *flags, env=env)

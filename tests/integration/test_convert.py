@@ -278,6 +278,22 @@ def test_nvfp4_without_its_marker_is_never_taken_for_bytes(hoist, model, out):
     error = hoist("convert", model, out, "--to", "f16", status=2).stderr.splitlines()[-1]
     assert error.startswith("hoist: error: ")
     assert "neither a comfy_quant marker" in error
+    assert "neither a comfy_quant marker" in hoist("run", model, status=2).stderr.splitlines()[-1]
+
+
+@pytest.mark.parametrize("layout", [*COMFY_LAYOUTS, "q4_0"])
+def test_a_quantized_model_streams_packed_and_is_decoded_for_each_lease(hoist, model, out, layout):
+    save_file({f"h.{layer}.weight": noise(128, 256) + layer for layer in range(12)}, model)
+    hoist("convert", model, out, "--to", layout)
+    hoist("convert", out, model, "--to", "f16")
+    expected = {name: zlib.crc32(data) for name, (*_, data) in contents(load_file(model)).items()}
+    for device in ("sim", "cpu"):
+        flags = ("--device", device, "--dtype", "f16", "--memory", "192KiB", "--verify")
+        report = hoist.json("run", out, *flags)
+        assert {tensor["name"]: tensor["crc32"] for tensor in report["tensors"]} == expected
+        assert report["streamed_bytes"] > 0
+        assert report["passes"][0]["bytes_moved"] == report["model_bytes"] < 12 * 128 * 256 * 1.1
+        assert report["peak_bytes"] <= 192 * 1024
 
 
 def test_values_that_do_not_fit_the_dtype_earn_a_warning(hoist, model, out):
