@@ -92,11 +92,10 @@ Plan Model::plan(std::optional<std::uint64_t> allowance) const {
   Lock lock = residency().lock();
   if (!allowance && is_stale_) allowance = std::max(store_.claim(), demand().least);
   const std::uint64_t budget = std::min(allowance.value_or(allowance_), own_limit());
-  const Draft chosen =
-      allowance ? draft(budget)
-                : Draft{{*blueprint_, *patching_, facilities(), history_, budget},
-                        as_plan(store_.target()),
-                        store_.target()};
+  const Draft chosen = allowance ? draft(budget)
+                                 : Draft{{*blueprint_, *patching_, facilities(), history_, budget},
+                                         as_plan(store_.target()),
+                                         store_.target()};
   const std::uint64_t workspace =
       overhead() + excess(chosen.target.workspace, blueprint_->workspace_bytes);
   lock.unlock();
@@ -105,8 +104,7 @@ Plan Model::plan(std::optional<std::uint64_t> allowance) const {
 
 std::uint64_t Model::free_streaming_budget() const {
   Lock lock = residency().lock();
-  const Outlook outlook(*blueprint_, *patching_, facilities(), history_,
-                        blueprint_->largest_bytes);
+  const Outlook outlook(*blueprint_, *patching_, facilities(), history_, blueprint_->largest_bytes);
   const std::uint64_t more = overhead();
   lock.unlock();
   return more +

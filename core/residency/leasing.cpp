@@ -61,7 +61,15 @@ bool Model::lease(Hold& hold, const Deadline& deadline) {
   const bool is_timed = position != History::nowhere && should_time();
   lock.unlock();
 
-  hold.timed_out = !order(*hold.stream(), loads, deadline);
+  try {
+    hold.timed_out = !order(*hold.stream(), loads, deadline);
+  } catch (...) {
+    lock.lock();
+    for (const PlacementPtr& placement : hold.placements) {
+      if (placement->has_failed()) placement->forget_failure();
+    }
+    throw;
+  }
   if (is_timed && !hold.timed_out) {
     hold.timed_position = position;
     stopwatch_.start(hold.stream(), position);

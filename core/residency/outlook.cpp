@@ -88,7 +88,8 @@ double bandwidth_within(const Blueprint& blueprint, const Facilities& facilities
 
 Outlook::Outlook(const Blueprint& blueprint, const Patching& patching, const Facilities& facilities,
                  const History& history, std::uint64_t budget)
-    : bandwidth(bandwidth_within(blueprint, facilities, budget)), knows_compute(blueprint.options.compute_time || history.is_timed()) {
+    : bandwidth(bandwidth_within(blueprint, facilities, budget)),
+      knows_compute(blueprint.options.compute_time || history.is_timed()) {
   pass.alignment = blueprint.alignment;
   pass.overlaps = facilities.device().info().overlaps_copies && blueprint.options.prefetch;
   for (const Unit& unit : blueprint.units) {

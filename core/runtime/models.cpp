@@ -17,7 +17,8 @@ std::shared_ptr<Clone> make_model(const Checkpoint& checkpoint, const Device& de
                                   const std::shared_ptr<residency::Venue>& venue) {
   ModelOptions unpatched = options;
   unpatched.patches.clear();
-  auto blueprint = std::make_shared<const residency::Blueprint>(checkpoint, std::move(unpatched), std::move(layouts), venue->facilities());
+  auto blueprint = std::make_shared<const residency::Blueprint>(
+      checkpoint, std::move(unpatched), std::move(layouts), venue->facilities());
   auto base = Clone::make(std::make_shared<residency::Model>(std::move(blueprint), venue), device);
   return options.patches.empty() ? base : base->with_patches(options.patches);
 }

@@ -39,10 +39,9 @@ struct Policy {
 };
 
 /// In a cycle LRU evicts each block before its next use, so it loads them all.
-inline constexpr std::array policies{Policy{"load on use (LRU)", false, 0},
-                                     Policy{"stream all, one ahead", false, 1},
-                                     Policy{"first resident, rest on use", true, 0},
-                                     Policy{"first resident, one ahead", true, 1}};
+inline constexpr std::array policies{
+    Policy{"load on use (LRU)", false, 0}, Policy{"stream all, one ahead", false, 1},
+    Policy{"first resident, rest on use", true, 0}, Policy{"first resident, one ahead", true, 1}};
 
 /// Its best pass. All is queued at once, from pinned memory, and the device only takes the time.
 inline Seconds run_policy(const Policy& policy, const StreamCase& job) {
@@ -73,7 +72,8 @@ inline Seconds run_policy(const Policy& policy, const StreamCase& job) {
           source.span().first(bytes), room.slice(step % slots * largest, bytes), before_copy));
     }
     kernels.push_back(runtime.submit(
-        device, [time = job.compute_of(step % count)](const Stream& stream) { stream.occupy(time); },
+        device,
+        [time = job.compute_of(step % count)](const Stream& stream) { stream.occupy(time); },
         before_kernel));
   }
 

@@ -7,27 +7,13 @@
 #include "base/access.hpp"
 
 namespace hoist::residency {
-namespace {
 
 using transfer::Image;
 
-void forget_ended_loads(Placement& placement) {
-  bool has_failed = false;
-  std::erase_if(placement.loads, [&](const Operation& load) {
-    const OperationState state = load.state();
-    has_failed |= state > OperationState::done;
-    return state >= OperationState::done;
-  });
-  if (!has_failed) return;
-  placement.users.add(std::exchange(placement.loads, {}));
-  placement.is_filled = false;
-  placement.uncounted_bytes = 0;
-}
-
-}  // namespace
-
 bool Loader::fill(Placement& placement, const PatchingPtr& patching, std::uint8_t priority) {
-  if (!placement.loads.empty()) forget_ended_loads(placement);
+  std::erase_if(placement.loads,
+                [](const Operation& load) { return load.state() == OperationState::done; });
+  if (placement.has_failed()) return false;
   if (priority > placement.load_priority) {
     for (const Operation& load : placement.loads) {
       if (load.state() < OperationState::issued) facilities_.transfers().hurry(load, priority);

@@ -17,7 +17,7 @@ class Loader {
       : blueprint_(blueprint), facilities_(facilities), store_(store), tier_(tier) {}
 
   /// Sees to it that the placement has, or is getting, the weights or factors of this patching, at
-  /// this priority at least. Only what differs is loaded, and a load that failed is tried again.
+  /// this priority at least. Only what differs is loaded. A failure is left for a lease to report.
   /// The store must be equipped for the patching. Returns whether any load had to be started.
   bool fill(Placement& placement, const PatchingPtr& patching, std::uint8_t priority);
 

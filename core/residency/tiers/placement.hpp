@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "hoist/buffer.hpp"
@@ -85,6 +86,16 @@ struct Placement {
   [[nodiscard]] Buffer slice(std::uint64_t offset, std::uint64_t count) const {
     const Slab& slab = *(std::ranges::upper_bound(slabs, offset, {}, &Slab::begin) - 1);
     return slab.buffer.slice(offset - slab.begin, count);
+  }
+  [[nodiscard]] bool has_failed() const {
+    return std::ranges::any_of(
+        loads, [](const Operation& load) { return load.state() > OperationState::done; });
+  }
+  /// Makes it empty, so that it is loaded again.
+  void forget_failure() {
+    users.add(std::exchange(loads, {}));
+    is_filled = false;
+    uncounted_bytes = 0;
   }
   /// All that must finish before it is overwritten.
   void append_users_to(std::vector<Operation>& after) const {

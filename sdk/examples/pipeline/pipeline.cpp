@@ -64,7 +64,8 @@ void run(const Model& model, int passes, const Stream& stream) {
 
   const ModelStats stats = model.stats();
   fmt::print("  {:<8} {:>6} {:>6} {:>10} {:>10} {:>10}\n", stats.name, passes,
-             sum / static_cast<float>(passes), format_duration(std::chrono::steady_clock::now() - start),
+             sum / static_cast<float>(passes),
+             format_duration(std::chrono::steady_clock::now() - start),
              format_size(stats.bytes_moved - moved_before), format_size(stats.resident_bytes));
 }
 
@@ -72,7 +73,8 @@ void make_images() {
   const Runtime runtime(Config::from_environment().set("backends.sim.bandwidth=1GB/s"));
   const Device device = runtime.device("sim");
   device.set_budget(24 * mib);
-  fmt::print("{}: 52 MiB of models in {}\n", device.info().name, format_size(device.memory().budget_bytes));
+  fmt::print("{}: 52 MiB of models in {}\n", device.info().name,
+             format_size(device.memory().budget_bytes));
 
   // Nothing below says what to evict or when.
   const Model decoder = runtime.load(layers(6), device, {.name = "decoder"});
@@ -80,7 +82,8 @@ void make_images() {
   const Model encoder = runtime.load(layers(14), device, {.name = "encoder"});
 
   for (const float value : {1.0F, 2.0F, 3.0F}) {
-    fmt::print("\n  {:<8} {:>6} {:>6} {:>10} {:>10} {:>10}\n", "MODEL", "PASSES", "SUM", "TIME", "MOVED", "RESIDENT");
+    fmt::print("\n  {:<8} {:>6} {:>6} {:>10} {:>10} {:>10}\n", "MODEL", "PASSES", "SUM", "TIME",
+               "MOVED", "RESIDENT");
     run(encoder, 1, device.stream());
     run(base.with_patches({{style(32, value), 0.5F}}), 20, device.stream());
     const Buffer image = device.allocate(8 * mib);  // weights make way for it

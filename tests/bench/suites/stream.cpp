@@ -48,7 +48,8 @@ Outcome run_hoist(const Config& config, std::string_view backend, const Checkpoi
   for (std::size_t pass = 0; pass < warm_up_passes; ++pass) time_pass(model, stream, job);
   std::vector<Seconds> passes(steady_passes);
   for (Seconds& pass : passes) pass = time_pass(model, stream, job);
-  if (device.memory().peak_bytes > job.budget()) throw std::runtime_error("the budget was exceeded");
+  if (device.memory().peak_bytes > job.budget())
+    throw std::runtime_error("the budget was exceeded");
   std::ranges::sort(passes);
   return {passes[passes.size() / 2], plan.predicted};
 }
@@ -77,7 +78,8 @@ void compare(std::string_view model, const std::vector<StreamCase>& jobs) {
     report(name, job, outcome);
     for (const Policy& policy : policies) {
       const Seconds time = (peer++)->get();
-      print({name, outcome.pass, time, policy.name, fmt::format("the peer is {:.2f} x the bound", time / job.bound())});
+      print({name, outcome.pass, time, policy.name,
+             fmt::format("the peer is {:.2f} x the bound", time / job.bound())});
     }
   }
 }
@@ -85,15 +87,21 @@ void compare(std::string_view model, const std::vector<StreamCase>& jobs) {
 /// Blocks in memory that nobody touches, so that they may be larger than the RAM.
 Checkpoint untouched(std::size_t blocks, std::uint64_t bytes) {
   const std::uint64_t total = blocks * bytes;
-  void* first = mmap(nullptr, total, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (first == MAP_FAILED) throw std::runtime_error(fmt::format("cannot map {}", format_size(total)));
+  void* first = mmap(nullptr, total, PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (first == MAP_FAILED)
+    throw std::runtime_error(fmt::format("cannot map {}", format_size(total)));
   std::vector<MemoryTensor> tensors;
   tensors.reserve(blocks);
   for (std::size_t block = 0; block < blocks; ++block) {
-    tensors.push_back({fmt::format("h.{}.weight", block), DType::u8, {bytes},
+    tensors.push_back({fmt::format("h.{}.weight", block),
+                       DType::u8,
+                       {bytes},
                        {static_cast<const std::byte*>(first) + block * bytes, bytes}});
   }
-  return Checkpoint::from_memory(std::move(tensors), std::shared_ptr<void>(first, [total](void* mapped) { munmap(mapped, total); }));
+  return Checkpoint::from_memory(
+      std::move(tensors),
+      std::shared_ptr<void>(first, [total](void* mapped) { munmap(mapped, total); }));
 }
 
 void fast_link() {
@@ -122,12 +130,15 @@ void costs_on_the_host() {
   runtime.prepare({model}).wait();
   constexpr std::size_t leases = 64 * 10'000;
   auto start = Clock::now();
-  for (std::size_t lease = 0; lease < leases; ++lease) std::ignore = model.lease(lease % 64, stream);
-  print({"lease and release a resident group", Seconds(Clock::now() - start) / leases, Seconds(1e-6), "limit", "", nanoseconds});
+  for (std::size_t lease = 0; lease < leases; ++lease)
+    std::ignore = model.lease(lease % 64, stream);
+  print({"lease and release a resident group", Seconds(Clock::now() - start) / leases,
+         Seconds(1e-6), "limit", "", nanoseconds});
 
   const Checkpoint many = untouched(10'000, mib);
   start = Clock::now();
-  const Plan plan = runtime.plan(many, device, {.memory = 5000 * mib, .compute_time = Seconds(1.3)});
+  const Plan plan =
+      runtime.plan(many, device, {.memory = 5000 * mib, .compute_time = Seconds(1.3)});
   print({"plan 10,000 groups, 50% held", Clock::now() - start, Seconds(0.1), "limit",
          fmt::format("predicts {:.3f} x the bound", plan.predicted / plan.bound)});
 }

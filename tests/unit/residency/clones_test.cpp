@@ -16,7 +16,8 @@ constexpr std::size_t depth = 8;
 
 Values matrix_of(std::size_t layer) {
   Values values(side * side);
-  for (std::size_t i = 0; i < values.size(); ++i) values[i] = static_cast<float>((i + layer) % 5) - 2;
+  for (std::size_t i = 0; i < values.size(); ++i)
+    values[i] = static_cast<float>((i + layer) % 5) - 2;
   return values;
 }
 
@@ -54,7 +55,9 @@ class Clones : public testing::Test {
       const std::string name = "h." + std::to_string(layer);
       const Values values = matrix_of(layer);
       tensors.push_back({name + ".other", "F32", {side, side}, bytes_from(values)});
-      tensors.push_back({name + ".w.weight", stored, {side, side},
+      tensors.push_back({name + ".w.weight",
+                         stored,
+                         {side, side},
                          stored == "F32"    ? bytes_from(values)
                          : stored == "BF16" ? as_bf16(values)
                                             : as_scaled_fp8(values)});
@@ -92,9 +95,10 @@ class Clones : public testing::Test {
 
   /// Queues a kernel that compares.
   void expect(const Weight& weight, Values values) const {
-    sim->stream().run([first = weight.data<float>(), values = std::move(values), name = weight.name] {
-      EXPECT_TRUE(std::equal(values.begin(), values.end(), first)) << name;
-    });
+    sim->stream().run(
+        [first = weight.data<float>(), values = std::move(values), name = weight.name] {
+          EXPECT_TRUE(std::equal(values.begin(), values.end(), first)) << name;
+        });
   }
 
   /// Returns what the pass added to the figures.
@@ -175,7 +179,8 @@ TEST_F(Clones, TwoCanBeLeasedAtOnce) {
 
 TEST_F(Clones, StreamingNeitherRepeatsTheMergeNorWidensWhatCrossesTheLink) {
   for (const auto& [stored, width] : {std::pair{"F32", 4}, {"BF16", 2}, {"F8_E4M3", 1}}) {
-    start(stored, {quiet, "backends.sim.timing=false", "backends.sim.max_allocation=12KiB", "transfers.chunk=4KiB"});
+    start(stored, {quiet, "backends.sim.timing=false", "backends.sim.max_allocation=12KiB",
+                   "transfers.chunk=4KiB"});
     const Model clone = load().with_patches({{adapter(1)}});
     sim->set_budget(7 * matrix);
     for (int warm_up = 0; warm_up < 3; ++warm_up) pass(clone, 1, 1);
@@ -203,7 +208,8 @@ TEST_F(Packed, WeightsAreBudgetedPackedAndLeasedEitherWay) {
   EXPECT_EQ(lease.weights().size(), 2);
   EXPECT_EQ(lease.packed("w.weight").layout()->name(), "float8_e4m3fn");
   const OperationOptions behind{.after = {runtime->record(stream)}};
-  EXPECT_EQ(read_back(*runtime, lease.held("w.weight").buffer, behind), as_scaled_fp8(matrix_of(3)));
+  EXPECT_EQ(read_back(*runtime, lease.held("w.weight").buffer, behind),
+            as_scaled_fp8(matrix_of(3)));
   EXPECT_EQ(read_back(*runtime, lease["w.weight_scale"].buffer, behind), bytes_from(Values{2}));
   EXPECT_TRUE(throws(ErrorCode::invalid_argument, {"h.3.other", "not quantized"},
                      [&] { std::ignore = lease.packed("other"); }));
@@ -247,10 +253,12 @@ TEST_F(Packed, APatchAppliesToTheDecodedValue) {
                                              scalar_tensor("l.weight_scale", 0.01F),
                                              marker_tensor("l", "int8_tensorwise")});
   write_safetensors(folder.path() / "delta", {{"l.diff", "F32", {1, 1}, bytes_from(Values{0.5F})}});
-  write_safetensors(folder.path() / "pair", {{"l.lora_up.weight", "F32", {1, 1}, bytes_from(Values{1})},
-                                             {"l.lora_down.weight", "F32", {1, 1}, bytes_from(Values{0.5F})}});
+  write_safetensors(folder.path() / "pair",
+                    {{"l.lora_up.weight", "F32", {1, 1}, bytes_from(Values{1})},
+                     {"l.lora_down.weight", "F32", {1, 1}, bytes_from(Values{0.5F})}});
   start("F32");
-  const Model base = runtime->load(Checkpoint::open(folder.path() / "base"), *sim, {.dtype = DType::f32});
+  const Model base =
+      runtime->load(Checkpoint::open(folder.path() / "base"), *sim, {.dtype = DType::f32});
   for (const char* name : {"delta", "pair"}) {
     const Model clone = base.with_patches({{Adapter::open(folder.path() / name)}});
     expect(clone.lease("l", sim->stream())["weight"], {1.5F});
@@ -267,11 +275,13 @@ TEST_F(Packed, PlainFp8AndGgufBlocksAreDecodedOnTheDeviceOrOnTheHost) {
     values.push_back(static_cast<float>(i % 101 - 50) / 2);
   }
   write_gguf(folder.path() / "gguf", {{"w", ggml::q8_0, {64, 96}, blocks}});
-  write_safetensors(folder.path() / "fp8", {{"w", "F8_E4M3", {2}, {std::byte{0x38}, std::byte{0xb0}}}});
+  write_safetensors(folder.path() / "fp8",
+                    {{"w", "F8_E4M3", {2}, {std::byte{0x38}, std::byte{0xb0}}}});
   for (const char* decodes : {"true", "false"}) {
     start("F32", {std::string("backends.sim.decode=") + decodes, "transfers.chunk=4KiB"});
     for (const auto& [file, expected] : {std::pair{"gguf", values}, {"fp8", Values{1, -0.5F}}}) {
-      const Model model = runtime->load(Checkpoint::open(folder.path() / file), *sim, {.dtype = DType::f32});
+      const Model model =
+          runtime->load(Checkpoint::open(folder.path() / file), *sim, {.dtype = DType::f32});
       const Lease lease = model.lease(0, sim->stream());
       EXPECT_EQ(lease.is_packed("w"), decodes[0] == 't' || file[0] == 'f');
       expect(lease["w"], expected);
@@ -282,10 +292,11 @@ TEST_F(Packed, PlainFp8AndGgufBlocksAreDecodedOnTheDeviceOrOnTheHost) {
 
 TEST_F(Packed, PaddingIsCutOffWhereTheApplicationGivesTheShape) {
   // Code 2 is 1.0, and so is 0x38 as a block's scale.
-  write_safetensors(folder.path() / "m", {{"l.weight", "U8", {16, 8}, Bytes(128, std::byte{0x22})},
-                                          {"l.weight_scale", "F8_E4M3", {128, 4}, Bytes(512, std::byte{0x38})},
-                                          scalar_tensor("l.weight_scale_2", 3),
-                                          marker_tensor("l", "nvfp4")});
+  write_safetensors(folder.path() / "m",
+                    {{"l.weight", "U8", {16, 8}, Bytes(128, std::byte{0x22})},
+                     {"l.weight_scale", "F8_E4M3", {128, 4}, Bytes(512, std::byte{0x38})},
+                     scalar_tensor("l.weight_scale_2", 3),
+                     marker_tensor("l", "nvfp4")});
   for (const char* decodes : {"true", "false"}) {
     start("F32", {std::string("backends.sim.decode=") + decodes});
     const Model model = runtime->load(Checkpoint::open(folder.path() / "m"), *sim,
@@ -298,7 +309,8 @@ TEST_F(Packed, PaddingIsCutOffWhereTheApplicationGivesTheShape) {
 }
 
 TEST_F(Packed, AnUnknownLayoutMovesButIsNeverDecoded) {
-  write_safetensors(folder.path() / "m", {{"l.weight", "U8", {2, 2}, Bytes(4)}, marker_tensor("l", "awq_w4a16")});
+  write_safetensors(folder.path() / "m",
+                    {{"l.weight", "U8", {2, 2}, Bytes(4)}, marker_tensor("l", "awq_w4a16")});
   start("F32");
   const Checkpoint file = Checkpoint::open(folder.path() / "m");
   EXPECT_EQ(runtime->load(file, *sim).lease(0, sim->stream())["weight"].buffer.bytes(), 4);

@@ -30,7 +30,8 @@ class Models : public testing::Test {
     files[file].run(model, sim->stream(), passes);
   }
 
-  const LayeredModel files[4]{{8, one_layer, 0}, {8, one_layer, 1}, {8, one_layer, 2}, {8, one_layer, 3}};
+  const LayeredModel files[4]{
+      {8, one_layer, 0}, {8, one_layer, 1}, {8, one_layer, 2}, {8, one_layer, 3}};
   std::optional<Runtime> runtime;
   std::optional<Device> sim;
 };
@@ -129,8 +130,10 @@ TEST_F(Models, ALoadThatCannotBeMetEvictsNothing) {
   EXPECT_TRUE(throws(ErrorCode::budget_too_small, {"2 models", "working memory"}, [&] {
     runtime->prepare({staying, other}, {.working_memory = 11 * one_layer});
   }));
-  EXPECT_TRUE(throws(ErrorCode::budget_too_small, {}, [&] { runtime->prepare({other}, {.full = true}); }));
-  EXPECT_TRUE(throws(ErrorCode::out_of_memory, {}, [&] { std::ignore = sim->allocate(5 * one_layer); }));
+  EXPECT_TRUE(
+      throws(ErrorCode::budget_too_small, {}, [&] { runtime->prepare({other}, {.full = true}); }));
+  EXPECT_TRUE(
+      throws(ErrorCode::out_of_memory, {}, [&] { std::ignore = sim->allocate(5 * one_layer); }));
   EXPECT_EQ(other.stats().reserved_bytes, before.reserved_bytes);
   EXPECT_EQ(runtime->models().size(), 2);
   run(1, other);
@@ -262,7 +265,9 @@ TEST_F(Models, ModeNoneKeeps64MibAtMost) {
   std::vector<MemoryTensor> tensors;
   tensors.reserve(40);
   for (std::size_t i = 0; i < 40; ++i) {
-    tensors.push_back({"h." + std::to_string(i) + ".w", DType::u8, {4 * mib},
+    tensors.push_back({"h." + std::to_string(i) + ".w",
+                       DType::u8,
+                       {4 * mib},
                        std::span(memory).subspan(i * 4 * mib, 4 * mib)});
   }
   const Model model = large.load(Checkpoint::from_memory(tensors, nullptr), large.device("sim"));
@@ -336,7 +341,8 @@ TEST_F(Models, ThreadsNestLeasesOfSeveralUnderATightBudget) {
           while (held.size() < 2) {
             const std::size_t file = random() % 3;
             const std::size_t group = random() % 8;
-            files[file].check_on(stream, held.emplace_back(models[file].lease(group, stream)), group);
+            files[file].check_on(stream, held.emplace_back(models[file].lease(group, stream)),
+                                 group);
           }
         } catch (const Error& error) {
           EXPECT_EQ(error.code(), ErrorCode::budget_too_small);  // all held one, and wanted another
@@ -348,7 +354,10 @@ TEST_F(Models, ThreadsNestLeasesOfSeveralUnderATightBudget) {
       }
       stream.synchronize();
     };
-    { const std::jthread threads[]{std::jthread(work, 1), std::jthread(work, 2), std::jthread(work, 3), std::jthread(work, 4)}; }
+    {
+      const std::jthread threads[]{std::jthread(work, 1), std::jthread(work, 2),
+                                   std::jthread(work, 3), std::jthread(work, 4)};
+    }
     EXPECT_LE(sim->memory().peak_bytes, layers * one_layer);
     EXPECT_LT(refused, layers == 9 ? 1 : 120);
   }

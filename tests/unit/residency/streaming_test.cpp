@@ -169,7 +169,7 @@ TEST(Streaming, DroppingAModelFreesSplitGroupsThatAreStillLoading) {
 }
 
 TEST(Streaming, ABudgetBelowTheLargestGroupIsRefusedBeforeAnythingIsReserved) {
-  const LayeredModel file({1024, layer_bytes, 1024});
+  const LayeredModel file(std::vector<std::size_t>{1024, layer_bytes, 1024});
   const Runtime runtime = make_runtime();
   const Device sim = runtime.device("sim");
   EXPECT_TRUE(

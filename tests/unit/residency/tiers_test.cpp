@@ -41,7 +41,8 @@ TEST_F(Tiers, WhatIsStreamedIsPinnedAndReadOnce) {
 
 TEST_F(Tiers, WhatCannotBePinnedIsPageable) {
   // Staging has the first 32 KiB.
-  const ModelStats stats = steady({"backends.sim.timing=false", "transfers.chunk=4KiB", "host.pinned=96KiB"});
+  const ModelStats stats =
+      steady({"backends.sim.timing=false", "transfers.chunk=4KiB", "host.pinned=96KiB"});
   EXPECT_GT(stats.pinned_bytes, 0);
   EXPECT_LE(stats.pinned_bytes, 64 * kib);
   EXPECT_EQ(stats.host_bytes, stats.model_bytes - stats.resident_bytes);
@@ -50,8 +51,9 @@ TEST_F(Tiers, WhatCannotBePinnedIsPageable) {
 
 TEST_F(Tiers, WhatFitsInNeitherIsReadInEveryPass) {
   for (const char* window : {"0", "20KiB", "64KiB", "1MiB"}) {
-    const ModelStats stats = steady({"backends.sim.timing=false", "backends.sim.jitter=20us",
-                                     "host.weights=64KiB", std::string("host.read_ahead=") + window});
+    const ModelStats stats =
+        steady({"backends.sim.timing=false", "backends.sim.jitter=20us", "host.weights=64KiB",
+                std::string("host.read_ahead=") + window});
     EXPECT_EQ(stats.host_bytes, 4 * one_block);
     EXPECT_EQ(stats.bytes_read, stats.bytes_moved - 3 * stats.host_bytes) << window;
     EXPECT_EQ(stats.misses, 0);
@@ -62,7 +64,9 @@ TEST_F(Tiers, WhatFitsInNeitherIsReadInEveryPass) {
 TEST_F(Tiers, TheFileIsReadFurtherAheadThanTheRingReaches) {
   const auto read_at_load = [&](const std::string& window) {
     const Runtime runtime = make_runtime({"host.weights=0", "host.read_ahead=" + window});
-    return runtime.load(file.open(), runtime.device("sim"), {.memory = 6 * one_block}).stats().bytes_read;
+    return runtime.load(file.open(), runtime.device("sim"), {.memory = 6 * one_block})
+        .stats()
+        .bytes_read;
   };
   EXPECT_EQ(read_at_load("0"), 6 * one_block);
   EXPECT_EQ(read_at_load("64KiB"), 10 * one_block);
@@ -129,7 +133,8 @@ class Learning : public Tiers {
     std::uint64_t before = 0;
     for (int pass = 0; pass < passes; ++pass) {
       before = model.stats().misses;
-      for (const std::size_t group : order) file.check_on(stream, model.lease(group, stream), group);
+      for (const std::size_t group : order)
+        file.check_on(stream, model.lease(group, stream), group);
     }
     stream.synchronize();
     return model.stats().misses - before;
