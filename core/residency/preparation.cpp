@@ -30,7 +30,8 @@ class Preparation {
   }
 
   void check(std::optional<std::uint64_t> working_memory, bool full) {
-    for (Model* model : venue_.victims()) before_.emplace_back(model, model->stance());
+    for (Model* model : venue_.victims())
+      before_.emplace_back(model->shared_blueprint(), model->stance());
     for (Model* model : models_) model->force_full(full);
     require_room({models_.data(), models_.size()},
                  venue_.within_budget(working_memory.value_or(0)));
@@ -65,14 +66,13 @@ class Preparation {
   void undo(Lock& lock) noexcept {
     venue_.kept_bytes = kept_bytes_;
     venue_.lift_ceiling();
-    std::erase_if(before_, [&](const auto& entry) {
-      return !is_alive(entry.first) ||
-             entry.first->stance().target.resident.size() != entry.second.target.resident.size();
-    });
-    for (const auto& [model, stance] : before_) model->restore(stance);
+    for (const auto& [blueprint, stance] : before_) {
+      if (Model* model = find(*blueprint)) model->restore(stance);
+    }
     venue_.await_departures(lock);
-    for (const auto& [model, stance] : before_) {
-      if (!is_alive(model)) continue;
+    for (const auto& [blueprint, stance] : before_) {
+      Model* model = find(*blueprint);
+      if (model == nullptr) continue;
       try {
         model->furnish();
       } catch (const Error&) {
@@ -85,8 +85,12 @@ class Preparation {
  private:
   static std::uint64_t no_floor(const Model&) { return 0; }
 
-  [[nodiscard]] bool is_alive(const Model* model) const {
-    return std::ranges::count(venue_.residency().models(), model) > 0;
+  /// Null if it was destroyed while the lock was free.
+  [[nodiscard]] Model* find(const Blueprint& blueprint) const {
+    for (Model* model : venue_.residency().models()) {
+      if (&model->blueprint() == &blueprint) return model;
+    }
+    return nullptr;
   }
 
   /// What they may have together, as things are.
@@ -155,7 +159,7 @@ class Preparation {
   Venue& venue_;
   std::vector<Model*> models_;
   std::uint64_t kept_bytes_;
-  std::vector<std::pair<Model*, Model::Stance>> before_;
+  std::vector<std::pair<std::shared_ptr<const Blueprint>, Model::Stance>> before_;
 };
 
 }  // namespace
@@ -172,6 +176,9 @@ Operation prepare(std::span<const Clone* const> clones, std::optional<std::uint6
   }
 
   Model& first = clones.front()->model();
+  first.residency().birthplace().refuse_if_inherited();
+  std::unique_lock turn(first.residency().preparation_mutex(), std::try_to_lock);
+  if (!turn) first.facilities().scheduler().while_blocked([&] { turn.lock(); });
   Lock lock = first.residency().lock();
   std::list<Preparation> preparations;
   for (auto& [venue, models] : by_venue) preparations.emplace_back(*venue, std::move(models));

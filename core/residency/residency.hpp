@@ -35,6 +35,10 @@ class Residency {
     return Lock(mutex_);
   }
 
+  /// Preparations take turns, so that each may evict what the other has loaded. It is taken before
+  /// the lock, and again by a pressure callback that loads a model.
+  [[nodiscard]] std::recursive_mutex& preparation_mutex() noexcept { return preparation_mutex_; }
+
   [[nodiscard]] std::vector<ModelStats> stats() const;
   void unload_all();
   /// Ends its thread.
@@ -59,6 +63,7 @@ class Residency {
   const bool is_smart_;
   const Birthplace birthplace_{};
 
+  std::recursive_mutex preparation_mutex_;
   mutable std::mutex mutex_;
   std::vector<Model*> models_;
   Holds holds_;

@@ -13,7 +13,10 @@ class Rhythm {
  public:
   [[nodiscard]] std::uint64_t rounds() const noexcept { return rounds_; }
   /// Counts a step, and says whether a new round is due.
-  bool step() noexcept { return steps_left_ == 0 || --steps_left_ == 0; }
+  bool step() noexcept {
+    if (steps_left_ > 0) --steps_left_;
+    return steps_left_ == 0;
+  }
 
   /// Starts a round, and returns the time since which another model must have been idle to give
   /// way.

@@ -34,8 +34,8 @@ class Loader {
   void load_run(const Order& order, std::span<const Asset> assets);
   void add_factors(const Order& order, std::span<const Asset> assets, const Operation& load);
   void load_factors(Placement& placement, std::uint8_t priority);
-  Operation load(const std::shared_ptr<transfer::Image>& image, const Buffer& to,
-                 const OperationOptions& options, Caching caching) const;
+  [[nodiscard]] Operation load(const std::shared_ptr<transfer::Image>& image, const Buffer& to,
+                               const OperationOptions& options, Caching caching) const;
 
   const Blueprint& blueprint_;
   const Facilities& facilities_;
