@@ -53,8 +53,8 @@ class HOIST_API Lease {
   [[nodiscard]] bool is_packed(std::string_view name) const;
   /// As it lies on the device, so without decoding. Its scales go by their own names.
   [[nodiscard]] Weight held(std::string_view name) const;
-  /// The same with its layout and scales. Throws ErrorCode::invalid_argument unless it is packed
-  /// and quantized.
+  /// The same with its layout and scales. Throws ErrorCode::invalid_argument unless it is packed,
+  /// and for plain fp8, which has no scale and so is all in `held`.
   [[nodiscard]] QuantizedTensor packed(std::string_view name) const;
 
   /// Whether later leases find the same addresses, until the model is evicted or planned anew.

@@ -7,6 +7,7 @@
 #include <memory>
 #include <ranges>
 #include <span>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -59,7 +60,9 @@ class HOIST_API Operation {
 /// Memory that an operation uses: a buffer, which it keeps alive, or a range of the host's.
 struct Region {
   Region(Buffer on_device) noexcept : buffer(std::move(on_device)) {}
+  /// Only of plain values, so that a vector of buffers is not taken for host memory.
   template <std::ranges::contiguous_range Range>
+    requires std::is_trivially_copyable_v<std::ranges::range_value_t<Range>>
   Region(const Range& on_host) noexcept : host(std::as_bytes(std::span(on_host))) {}
 
   [[nodiscard]] std::uint64_t bytes() const noexcept { return buffer.bytes() + host.size(); }
