@@ -51,9 +51,10 @@ RunReport rehearse(const Job& job, const std::vector<Patch>& patches, unsigned p
     const std::string label = fmt::format("pass {} of {}", pass, passes);
     for (std::size_t i = 0; i < groups.size(); ++i) {
       const Lease lease = model.lease(i, stream);
+      const std::vector<Weight> weights = lease.weights();  // which decodes those that are packed
       if (compute > Seconds::zero()) stream.occupy(compute * share_of(groups[i], plan));
       if (verify && pass == passes) {
-        for (const Weight& weight : lease.weights()) {
+        for (const Weight& weight : weights) {
           report.tensors->push_back({std::string(weight.name), weight.dtype,
                                      checksummer.of_buffer(job.runtime, weight.buffer, stream)});
         }

@@ -1,6 +1,7 @@
 #include "residency/weights/asset.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <span>
 
 #include "base/fail.hpp"
@@ -26,6 +27,18 @@ void find_scales(Asset& asset) {
   asset.layout->validate(asset.shape, stored);
   for (const PartInfo& part : std::span(expected).subspan(1)) {
     asset.scales.push_back(companions.at(part.name));
+  }
+}
+
+/// Kernels take finite scales, and could not say which weight has another.
+void require_finite_scales(const Checkpoint& checkpoint, const Asset& asset) {
+  for (const TensorInfo* scale : asset.scales) {
+    if (scale->dtype != DType::f32) continue;
+    std::vector<float> values(scale->bytes / sizeof(float));
+    checkpoint.read(*scale, 0, std::as_writable_bytes(std::span(values)));
+    if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) {
+      fail(ErrorCode::bad_file, "its scale \"{}\" is not finite", printable(scale->name));
+    }
   }
 }
 
@@ -72,6 +85,7 @@ void describe_packed(const Checkpoint& checkpoint, Asset& asset, const AssetTerm
 
   asset.form = Form::packed;
   if (terms.dtype) {
+    require_finite_scales(checkpoint, asset);
     asset.dtype = *terms.dtype;
     const bool on_device = decodes_on_device(checkpoint, asset, terms);
     asset.form = on_device ? Form::decoded_at_use : Form::decoded_on_host;

@@ -42,13 +42,22 @@ class HostRecipe final : public transfer::Recipe {
       const std::uint64_t from = std::max(origin, begin);
       const std::uint64_t to = std::min(origin + count * granules_.elements, end);
       const std::span wanted = std::span(values).subspan(from - origin, to - from);
-      if (patch_) patch_->merge(from, wanted);
-      cast(wanted.data(), DType::f32, into.data() + (from - begin) * width, asset_.dtype,
-           wanted.size(), {.threads = 1, .simd = simd_});
+      finish(from, wanted, into.data() + (from - begin) * width);
     }
   }
 
  private:
+  void finish(std::uint64_t first, std::span<float> values, std::byte* to) const {
+    const CastOptions options{.threads = 1, .simd = simd_};
+    if (patch_ && asset_.quantization != nullptr && asset_.dtype != DType::f32) {
+      // A device adds to what it has decoded, and so rounded. This gives the same bits.
+      cast(values.data(), DType::f32, to, asset_.dtype, values.size(), options);
+      cast(to, asset_.dtype, values.data(), DType::f32, values.size(), options);
+    }
+    if (patch_) patch_->merge(first, values);
+    cast(values.data(), DType::f32, to, asset_.dtype, values.size(), options);
+  }
+
   void decode(const std::byte* stored, std::uint64_t first, std::uint64_t count, float* to) const {
     if (asset_.quantization == nullptr) {
       cast(stored, asset_.tensor().dtype, to, DType::f32, count, {.threads = 1, .simd = simd_});

@@ -8,8 +8,8 @@
 
 namespace hoist::residency {
 
-/// Makes a weight on the host as its asset's dtype: decoded, with any patch added in f32, and
-/// rounded once. `patch` may be null.
+/// Makes a weight on the host as its asset's dtype: decoded, with any patch added in f32.
+/// `patch` may be null.
 std::shared_ptr<const transfer::Recipe> make_recipe(std::shared_ptr<const Blueprint> blueprint,
                                                     const Asset& asset,
                                                     std::shared_ptr<const TensorPatch> patch,

@@ -266,6 +266,36 @@ TEST_F(Packed, APatchAppliesToTheDecodedValue) {
   }
 }
 
+TEST_F(Packed, APatchedWeightHasTheSameBitsWhereverItIsDecoded) {
+  // In bf16 the base, 257, rounds to 256, and 256.5 does too. Rounded once, 257.5 would be 258.
+  write_safetensors(folder.path() / "base", {{"l.weight", "I8", {1, 1}, {std::byte{1}}},
+                                             scalar_tensor("l.weight_scale", 257),
+                                             marker_tensor("l", "int8_tensorwise")});
+  write_safetensors(folder.path() / "pair",
+                    {{"l.lora_up.weight", "F32", {1, 1}, bytes_from(Values{1})},
+                     {"l.lora_down.weight", "F32", {1, 1}, bytes_from(Values{0.5F})}});
+  for (const char* decodes : {"backends.sim.decode=true", "backends.sim.decode=false"}) {
+    start("F32", {decodes});
+    const Model model =
+        runtime->load(Checkpoint::open(folder.path() / "base"), *sim,
+                      {.dtype = DType::bf16, .patches = {{Adapter::open(folder.path() / "pair")}}});
+    const Weight weight = model.lease(0, sim->stream())["weight"];
+    EXPECT_EQ(read_back(*runtime, weight.buffer, {.after = {runtime->record(sim->stream())}}),
+              as_bf16({256}));
+  }
+}
+
+TEST_F(Packed, AScaleThatIsNotFiniteIsNamedAtLoad) {
+  write_safetensors(folder.path() / "m",
+                    {{"l.weight", "I8", {1, 1}, Bytes(1)},
+                     scalar_tensor("l.weight_scale", std::bit_cast<float>(0x7fc00000)),
+                     marker_tensor("l", "int8_tensorwise")});
+  start("F32");
+  EXPECT_TRUE(throws(ErrorCode::bad_file, {"l.weight_scale", "not finite"}, [&] {
+    std::ignore = runtime->load(Checkpoint::open(folder.path() / "m"), *sim, {.dtype = DType::f16});
+  }));
+}
+
 TEST_F(Packed, PlainFp8AndGgufBlocksAreDecodedOnTheDeviceOrOnTheHost) {
   Bytes blocks;  // of q8_0: a scale in f16, here 0.5, and 32 bytes
   Values values;
