@@ -2,6 +2,7 @@
 // table in the metadata.
 #pragma once
 
+#include <array>
 #include <filesystem>
 #include <functional>
 #include <map>
@@ -16,6 +17,9 @@ namespace hoist::checkpoint {
 
 inline constexpr std::string_view marker_suffix = "comfy_quant";
 inline constexpr std::string_view marker_table_key = "_quantization_metadata";
+/// What a layer's name may lack in the table: ComfyUI strips a diffusion model's prefix.
+inline constexpr auto table_prefixes =
+    std::to_array<std::string_view>({"", "model.diffusion_model.", "model.model.", "net."});
 
 struct Marker {
   std::string format;  ///< empty if none is given

@@ -35,6 +35,23 @@ const TensorInfo* scale_of(const LayerParts& parts) {
   return found == parts.companions.end() ? nullptr : found->second;
 }
 
+/// One number, or a column of them. A bare vector could be meant for either side of a matrix.
+bool scales_whole_or_rows(const TensorInfo& scale, const TensorInfo& weight) {
+  return elements_of(scale.shape) == 1 ||
+         (weight.shape.size() == 2 && scale.shape == Shape{weight.shape.front(), 1});
+}
+
+/// The names that tools other than ComfyUI give to the scale of an fp8 tensor.
+std::vector<std::string> foreign_scale_names(const std::string& tensor) {
+  const LayerName name = LayerName::of(tensor);
+  std::vector<std::string> names{tensor + "_scale_inv", tensor + "_scale"};
+  if (name.suffix == "_data") names.push_back(name.with("_scale"));
+  if (name.suffix == "weight") {
+    names.insert(names.end(), {name.with("scale"), name.with("fp8_scale")});
+  }
+  return names;
+}
+
 class MarkingReader {
  public:
   MarkingReader(const Catalog& catalog, std::vector<std::string>& warnings)
@@ -45,8 +62,14 @@ class MarkingReader {
     for (const TensorInfo& tensor : catalog_.tensors()) sort_out(tensor);
     for (const TensorInfo& tensor : catalog_.tensors()) {
       const auto [layer, suffix] = LayerName::of(tensor.name);
-      if (suffix != "weight") continue;
-      if (const auto found = layers_.extract(layer)) judge(tensor, layer, found.mapped());
+      LayerParts parts;
+      if (suffix == "weight") {
+        if (const auto found = layers_.extract(layer)) parts = std::move(found.mapped());
+        judge(tensor, layer, parts);
+      }
+      if (!markings_.weights.contains(&tensor) && !markings_.roles.contains(&tensor)) {
+        judge_foreign(tensor, std::move(parts.companions));
+      }
     }
     for (const auto& [layer, parts] : layers_) {
       if (parts.marker) absent_.emplace(layer);
@@ -97,10 +120,9 @@ class MarkingReader {
     const auto table = catalog_.metadata().find(marker_table_key);
     if (table == catalog_.metadata().end()) return;
     for (auto& [layer, marker] : parse_marker_table(catalog_.path(), table->second)) {
-      const TensorInfo* weight = weight_of(layer);
-      // ComfyUI also applies the table after it has stripped a diffusion model's prefix.
-      for (const char* prefix : {"model.diffusion_model.", "model.model.", "net."}) {
-        if (weight == nullptr) weight = weight_of(prefix + layer);
+      const TensorInfo* weight = nullptr;
+      for (const std::string_view prefix : table_prefixes) {
+        if (weight == nullptr) weight = weight_of(std::string(prefix).append(layer));
       }
       if (weight == nullptr) {
         absent_.insert(layer);
@@ -162,10 +184,10 @@ class MarkingReader {
     const bool has_second = parts.companions.contains("weight_scale_2");
     if (scale == nullptr && !has_second) return;
     const std::string_view layout = fp8_layout(weight.dtype);
-    // Every tool means the same by fp8 and one scale. They order nibbles and blocks differently.
-    if (!layout.empty() && !has_second && elements_of(scale->shape) == 1) {
+    // Every tool means the same by these. They order nibbles and blocks differently.
+    if (!layout.empty() && !has_second && scales_whole_or_rows(*scale, weight)) {
       mark(weight, {.format = std::string(layout)}, parts.companions);
-      inferred_.push_back(weight.name);
+      if (markings_.weights[&weight].fault.empty()) inferred_.push_back(weight.name);
       return;
     }
     spoil(weight, fmt::format("is {} with scales, {}but neither a {} marker nor {} says how it is "
@@ -174,12 +196,34 @@ class MarkingReader {
                               marker_suffix, marker_table_key));
   }
 
+  /// The scale joins the layout's name, so that the codes are never taken for the values.
+  void judge_foreign(const TensorInfo& weight, Companions companions) {
+    const std::string_view dtype = name_of(weight.dtype);
+    if (!dtype.starts_with("f8_") || weight.shape.size() < 2) return;
+    for (const std::string& name : foreign_scale_names(weight.name)) {
+      const TensorInfo* scale = catalog_.find(name);
+      // In a model that was only cast to fp8, such a tensor is a parameter like any other.
+      if (scale == nullptr || scale->dtype == weight.dtype) continue;
+      const std::string suffix(LayerName::of(name).suffix);
+      companions[suffix] = scale;
+      mark(weight, {.format = fmt::format("float8_{}+{}", dtype.substr(3), suffix)}, companions);
+      return;
+    }
+  }
+
   void mark(const TensorInfo& weight, const Marker& marker, const Companions& companions) {
     for (const auto& [name, tensor] : companions) markings_.roles[tensor] = TensorRole::companion;
     if (marker.format.empty()) return spoil(weight, "has a marker that names no format");
 
     std::set<std::string> options = marker.options;
     if (companions.contains("pre_quant_scale")) options.emplace("pre_quant_scale");
+    if (const auto scale = companions.find("weight_scale");
+        scale != companions.end() && marker.format == fp8_layout(weight.dtype)) {
+      const DType dtype = scale->second->dtype;
+      if (dtype == DType::f16 || dtype == DType::bf16) {
+        options.insert(fmt::format("{}_scale", name_of(dtype)));
+      }
+    }
     Quantization quantization{marker.format, marker.shape.value_or(weight.shape), marker.dtype,
                               companions, marker.full_precision_product};
     for (const std::string& option : options) quantization.layout += '+' + option;

@@ -161,6 +161,16 @@ void add_shards(std::vector<Shard> shards, Inventory& inventory) {
   }
 }
 
+/// Only its name tells a safetensors shard from a whole model.
+void warn_of_lone_shard(const std::filesystem::path& path, Warnings& warnings) {
+  const std::string name = path.filename();
+  const auto shard = ShardName::parse(name);
+  if (!shard || shard->count < 2) return;
+  warnings.push_back(about(path, fmt::format("is named as one of {} shards, and is read alone; for "
+                                             "the whole model, name its folder or its index",
+                                             shard->count)));
+}
+
 }  // namespace
 
 Inventory open_files(const std::filesystem::path& path) {
@@ -182,6 +192,7 @@ Inventory open_files(const std::filesystem::path& path) {
       warnings.resize(earlier_warnings);  // this file is read again, in its turn
       shards = read_parts(inventory.path, *split, warnings);
     }
+    if (format == Format::safetensors) warn_of_lone_shard(inventory.path, warnings);
   }
   add_shards(std::move(shards), inventory);
   if (format == Format::gguf) {

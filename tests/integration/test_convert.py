@@ -302,8 +302,88 @@ def test_values_that_do_not_fit_the_dtype_earn_a_warning(hoist, model, out):
     assert result.stderr.endswith('clipped or became infinite in "large"\n')
 
 
-def test_scales_of_another_convention_stay_and_earn_a_warning(hoist, model, out):
-    tensors = {"l.weight": noise(4, 4).to(torch.float8_e4m3fn), "l.weight_scale_inv": noise(2, 2)}
+def test_an_infinity_does_not_hide_a_value_that_does_not_fit(hoist, model, out):
+    tensors = {"large": torch.tensor([1e6, -np.inf]), "mask": torch.tensor([np.nan, -np.inf])}
+    save_file(tensors, model)
+    assert hoist("convert", model, out, "--to", "f16").stderr.endswith('in "large"\n')
+    assert '"mask"' in hoist("convert", model, out, "--to", "f8_e4m3fn").stderr
+
+
+def test_fp8_with_a_column_of_scales_needs_no_marker(hoist, model, out):
+    weight, scale = noise(4, 4).to(torch.float8_e4m3fn), noise(4, 1)
+    save_file({"l.weight": weight, "l.weight_scale": scale}, model)
+    hoist("convert", model, out, "--to", "f32")
+    assert contents(load_file(out)) == contents({"l.weight": weight.float() * scale})
+
+
+@pytest.mark.parametrize(
+    ("weight", "scale", "option"),
+    [
+        ("l.weight", "l.weight_scale_inv", "weight_scale_inv"),
+        ("l.weight", "l.scale", "scale"),
+        ("l.weight", "l.fp8_scale", "fp8_scale"),
+        ("l.up", "l.up_scale", "up_scale"),
+        ("l.weight._data", "l.weight._scale", "_scale"),
+        ("l.weight", "l.weight_scale", "bf16_scale"),
+    ],
+)
+def test_fp8_with_another_tools_scale_is_moved_but_not_decoded(
+    hoist, model, out, weight, scale, option
+):
+    tensors = {weight: noise(4, 4).to(torch.float8_e4m3fn), scale: noise(4, 1).bfloat16()}
+    save_file(tensors, model)
+    run = ("run", model, "--device", "cpu", "--verify")
+    assert json.loads(hoist(*run, "--json").stdout)["model_bytes"] == 24
+    for refused in [(*run, "--dtype", "f16"), ("convert", model, out, "--to", "bf16")]:
+        assert f"float8_e4m3fn+{option}" in hoist(*refused, status=2).stderr.splitlines()[-1]
+    hoist("convert", model, out, "--to", "f8_e4m3fn", "--keep", weight)
+    assert contents(load_file(out)) == contents(tensors)
+
+
+def test_a_kept_weight_needs_no_decoder_and_stays_marked(hoist, model, out):
+    def layouts():
+        rows = hoist.json("inspect", out)["tensors"]
+        return [row["quantization"]["layout"] for row in rows if "quantization" in row]
+
+    convert = ("convert", model, out, "--to", "f16", "--keep", "*l.weight")
+    parts = {"net.l.weight": noise(4, 4).to(torch.float8_e4m3fn), "net.l.weight_scale": noise()}
+    marked = parts | {"net.l.comfy_quant": marker(format="awq_w4a16", group_size=64)}
+    save_file(marked, model)
+    hoist.json(*convert)
+    assert contents(load_file(out)) == contents(marked)
+
+    save_file(parts, model, {"_quantization_metadata": '{"layers": {"l": "awq_w4a16"}}'})
+    assert "only the fields that Hoist knows" in hoist(*convert).stderr
+    assert layouts() == ["awq_w4a16"]
+
+    old = {"l.weight": parts["net.l.weight"], "l.scale_weight": noise(1).half()}
+    save_file(old | {"scaled_fp8": torch.zeros(0, dtype=torch.float8_e4m3fn)}, model)
+    hoist.json(*convert)
+    assert layouts() == ["float8_e4m3fn+f16_scale"]
+
+    blocks = np.arange(36, dtype=np.uint8).reshape(2, 18)
+    write_gguf(model, {"l.weight": (GGML.IQ4_NL, blocks)})
+    hoist.json(*convert)
+    assert layouts() == ["iq4_nl"]
+    np.testing.assert_array_equal(load_file(out)["l.weight"], blocks)
+
+
+def test_blocks_whose_name_takes_no_marker_are_not_kept_in_silence(hoist, model, out):
+    convert = ("convert", model, out, "--to", "f16", "--keep", "pos")
+    write_gguf(model, {"pos": packed(GGML.Q8_0, noise(2, 32))})
+    assert "decoded and not kept" in hoist(*convert).stderr
+    write_gguf(model, {"pos": (GGML.IQ4_NL, np.zeros((2, 18), np.uint8))})
+    assert "cannot decode, nor keep" in hoist.error(*convert)
+
+
+def test_a_lone_shard_earns_a_warning(hoist, tmp_path, out):
+    shard = tmp_path / "model-00001-of-00003.safetensors"
+    save_file({"w": noise(2)}, shard)
+    assert "one of 3 shards, and is read alone" in hoist("convert", shard, out, "--to=f16").stderr
+
+
+def test_fp8_beside_an_unknown_part_is_cast_with_a_warning(hoist, model, out):
+    tensors = {"l.weight": noise(4, 4).to(torch.float8_e4m3fn), "l.weight_gain": noise(2, 2)}
     save_file(tensors, model)
     result = hoist("convert", model, out, "--to", "f32")
     assert result.stderr.endswith('no convention that Hoist knows: "l.weight"\n')

@@ -31,12 +31,16 @@ float largest_in(std::span<const float> values) {
   return largest_magnitude(values.data(), DType::f32, values.size());
 }
 
-/// Whether a cast to `dtype` is known to clip some of these. Infinities and NaNs hide that.
+/// Whether a cast to `dtype` clips some of these, or makes them infinite.
 bool exceed(std::span<const float> values, DType dtype) {
   if (dtype == DType::f32 || dtype == DType::bf16) return false;
   const float limit = dtype == DType::f16 ? 65504.0F : dtype == DType::f8_e5m2 ? 57344.0F : 448.0F;
   const float largest = largest_in(values);
-  return std::isfinite(largest) && largest > limit;
+  if (std::isfinite(largest)) return largest > limit;
+  const bool has_infinity = dtype != DType::f8_e4m3fn;
+  return std::ranges::any_of(values, [&](float value) {
+    return std::isinf(value) ? !has_infinity : std::abs(value) > limit;
+  });
 }
 
 class Converter {

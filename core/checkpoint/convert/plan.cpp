@@ -41,10 +41,10 @@ TensorInfo plain_tensor(std::string name, DType dtype, const Shape& shape) {
 }
 
 /// A part of a weight as safetensors holds it.
-TensorInfo tensor_for(const LayerName& name, const Layout& layout, const PartInfo& part) {
+TensorInfo tensor_for(const LayerName& name, std::string_view layout, const PartInfo& part) {
   if (part.name != "weight" && companion_name(part.name) != part.name) {
     fail(ErrorCode::unsupported,
-         "{}: a file cannot hold its part {}, unless that is named weight_*", layout.name(),
+         "{}: a file cannot hold its part {}, unless that is named weight_*", layout,
          quote(part.name));
   }
   TensorInfo tensor{name.with(part.name), part.dtype, part.shape, part.bytes};
@@ -58,7 +58,7 @@ TensorInfo tensor_for(const LayerName& name, const Layout& layout, const PartInf
     }
   }
   // ComfyUI takes either, and older versions of safetensors know no E8M0.
-  if (layout.name() == "mxfp8" && part.dtype == DType::f8_e8m0) tensor.dtype = DType::u8;
+  if (layout == "mxfp8" && part.dtype == DType::f8_e8m0) tensor.dtype = DType::u8;
   return tensor;
 }
 
@@ -79,6 +79,10 @@ class ConversionPlanner {
       : checkpoint_(checkpoint), options_(options), target_(parse_target(to, options.layouts)) {}
 
   ConversionPlan plan() && {
+    const Metadata& metadata = checkpoint_.metadata();
+    if (const auto table = metadata.find(marker_table_key); table != metadata.end()) {
+      source_table_ = parse_marker_table(checkpoint_.path(), table->second);
+    }
     std::vector<const TensorInfo*> weights;
     for (const TensorInfo& tensor : checkpoint_.tensors()) {
       if (checkpoint_.role_of(tensor) != TensorRole::weight) continue;
@@ -99,6 +103,7 @@ class ConversionPlanner {
  private:
   void add(const SourceWeight& weight) {
     const bool is_kept = options_.keep && options_.keep(*weight.tensor);
+    if (weight.lacks_decoder() && !is_kept) refuse_to_decode(weight, "");
     if (is_kept || (weight.layout && weight.layout == target_.layout)) return preserve(weight);
     if (!weight.has_values()) {
       const bool is_narrow_float = bits_of(weight.tensor->dtype) < 8;
@@ -124,14 +129,67 @@ class ConversionPlanner {
 
   void preserve(const SourceWeight& weight) {
     const LayerName name = LayerName::of(weight.tensor->name);
-    if (!weight.layout || !can_be_marked(name)) return cast_to(weight.plain_dtype(), weight);
+    if (weight.quantization == nullptr) return cast_to(weight.tensor->dtype, weight);
+    if (weight.lacks_decoder() && !is_block_type(weight.tensor->dtype)) return carry(weight);
+    if (!can_be_marked(name)) {
+      if (weight.lacks_decoder()) {
+        refuse_to_decode(weight, ", nor keep under a name that takes no marker");
+      }
+      unkept_.push_back(weight.tensor->name);
+      return cast_to(weight.plain_dtype(), weight);
+    }
+    const std::string& layout = weight.quantization->layout;
     const auto copy = [&](const std::string& suffix, const TensorInfo* from) {
       const PartInfo part{suffix, from->dtype, from->shape, from->bytes};
-      plan_.copies.push_back({from, tensor_for(name, *weight.layout, part)});
+      plan_.copies.push_back({from, tensor_for(name, layout, part)});
     };
     copy("weight", weight.tensor);
     for (const auto& [suffix, tensor] : weight.quantization->companions) copy(suffix, tensor);
-    mark(name, *weight.layout, weight);
+    mark(name, layout, weight);
+  }
+
+  /// Keeps a weight of an unknown layout, marked as it was, since its marker may say more than
+  /// Hoist understands. Only the old marking is brought up to date.
+  void carry(const SourceWeight& weight) {
+    const LayerName name = LayerName::of(weight.tensor->name);
+    bool has_old_names = false;
+    plan_.copies.push_back({weight.tensor, *weight.tensor});
+    for (const auto& [suffix, tensor] : weight.quantization->companions) {
+      plan_.copies.push_back({tensor, *tensor});
+      plan_.copies.back().to.name = name.with(suffix);
+      has_old_names = has_old_names || tensor->name == name.with("scale_weight");
+    }
+    if (name.suffix != "weight") return;
+
+    const TensorInfo* own = checkpoint_.find(name.with(marker_suffix));
+    if (own != nullptr) plan_.copies.push_back({own, *own});
+    if (const Marker* listed = listed_marker(name.layer)) {
+      table_.emplace(name.layer, *listed);
+      respelled_.push_back(weight.tensor->name);
+    } else if (own == nullptr && has_old_names) {
+      const std::string& layout = weight.quantization->layout;
+      mark(name, layout.substr(0, layout.find('+')), weight);
+    }
+  }
+
+  /// A layer's entry in the source's table, or null.
+  [[nodiscard]] const Marker* listed_marker(std::string_view layer) const {
+    for (const std::string_view prefix : table_prefixes) {
+      if (!layer.starts_with(prefix)) continue;
+      const LayerName bare{layer.substr(prefix.size()), {}};
+      if (!prefix.empty() && checkpoint_.find(bare.with("weight")) != nullptr) continue;
+      const auto found = source_table_.find(bare.layer);
+      if (found != source_table_.end()) return &found->second;
+    }
+    return nullptr;
+  }
+
+  [[noreturn]] void refuse_to_decode(const SourceWeight& weight, std::string_view more) const {
+    throw Error(
+        ErrorCode::unsupported,
+        about(checkpoint_.path(),
+              fmt::format("tensor {} has the layout {}, which Hoist cannot decode{}",
+                          quote(weight.tensor->name), quote(weight.quantization->layout), more)));
   }
 
   /// False if this is no weight for the layout.
@@ -145,8 +203,9 @@ class ConversionPlanner {
       return false;
     }
     QuantizeStep& step = plan_.quantizations.emplace_back(QuantizeStep{weight, target_.layout, {}});
-    for (const PartInfo& part : *parts) step.to.push_back(tensor_for(name, *target_.layout, part));
-    mark(name, *target_.layout, weight);
+    const std::string& layout = target_.layout->name();
+    for (const PartInfo& part : *parts) step.to.push_back(tensor_for(name, layout, part));
+    mark(name, layout, weight);
     return true;
   }
 
@@ -154,10 +213,10 @@ class ConversionPlanner {
     return name.suffix == "weight" && !crowded_layers_.contains(name.layer);
   }
 
-  void mark(const LayerName& name, const Layout& layout, const SourceWeight& weight) {
+  void mark(const LayerName& name, const std::string& layout, const SourceWeight& weight) {
     const Quantization* before = weight.quantization;
     const Marker marker{
-        .format = layout.name(),
+        .format = layout,
         .shape = weight.shape(),
         .dtype = before != nullptr ? before->original_dtype : weight.tensor->dtype,
         .full_precision_product = before != nullptr && before->full_precision_product};
@@ -182,6 +241,11 @@ class ConversionPlanner {
     warn_of(unconvertible_, "copied as they are, since Hoist does not cast 4- and 6-bit floats");
     warn_of(unscaled_, "not decoded, since their scales follow no convention that Hoist knows");
     warn_of(crowded_, "not quantized, since other tensors of their layers are named like scales");
+    warn_of(unkept_,
+            "decoded and not kept, since safetensors can mark only a LAYER.weight that "
+            "has no neighbor named like a scale");
+    warn_of(respelled_, "kept, but their entries in " + std::string(marker_table_key) +
+                            " have only the fields that Hoist knows");
     std::vector<std::string> garbled;
     for (const auto& [key, value] : plan_.metadata) {
       if (!is_utf8(key) || !is_utf8(value)) garbled.push_back(key);
@@ -199,11 +263,12 @@ class ConversionPlanner {
   const ConvertOptions& options_;
   Target target_;
   ConversionPlan plan_;
+  MarkerTable source_table_;
   MarkerTable table_;
   /// Layers with a tensor that a marker would turn into a companion.
   std::set<std::string_view> crowded_layers_;
-  std::vector<std::string> unconvertible_, unscaled_, misshapen_,
-      crowded_;  ///< weights, for warnings
+  /// Weights, for warnings.
+  std::vector<std::string> unconvertible_, unscaled_, misshapen_, crowded_, unkept_, respelled_;
 };
 
 }  // namespace

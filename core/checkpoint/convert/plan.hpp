@@ -46,7 +46,7 @@ struct ConversionPlan {
 };
 
 /// Throws ErrorCode::invalid_argument for a bad target, ErrorCode::unsupported for a weight whose
-/// layout is unknown, and ErrorCode::bad_file for one that is unusable.
+/// layout is unknown, unless it is kept, and ErrorCode::bad_file for one that is unusable.
 ConversionPlan plan_conversion(const Checkpoint& checkpoint, std::string_view to,
                                const ConvertOptions& options);
 

@@ -47,12 +47,7 @@ SourceWeight SourceWeight::of(const Checkpoint& checkpoint, const TensorInfo& te
   const Quantization* quantization = checkpoint.quantization_of(tensor);
   if (quantization == nullptr) return {&tensor};
   const auto layout = layouts.find(quantization->layout);
-  if (!layout) {
-    throw Error(ErrorCode::unsupported,
-                about(checkpoint.path(),
-                      fmt::format("tensor {} has the layout {}, which Hoist cannot decode",
-                                  quote(tensor.name), quote(quantization->layout))));
-  }
+  if (!layout) return {&tensor, quantization};
   try {
     layout->validate(quantization->shape, stored_parts(tensor, *quantization));
   } catch (const Error& error) {
@@ -63,7 +58,7 @@ SourceWeight SourceWeight::of(const Checkpoint& checkpoint, const TensorInfo& te
 }
 
 const Shape& SourceWeight::shape() const noexcept {
-  return layout ? quantization->shape : tensor->shape;
+  return quantization != nullptr ? quantization->shape : tensor->shape;
 }
 
 DType SourceWeight::plain_dtype() const noexcept {

@@ -14,14 +14,14 @@ namespace hoist::checkpoint {
 
 struct SourceWeight {
   const TensorInfo* tensor = nullptr;
-  const Quantization* quantization = nullptr;  ///< null, like the layout, for a plain one
-  std::shared_ptr<const Layout> layout = {};
+  const Quantization* quantization = nullptr;  ///< null for a plain one
+  std::shared_ptr<const Layout> layout = {};   ///< null too for one that cannot be decoded
 
-  /// Throws ErrorCode::unsupported for a layout that is not among `layouts`, and
-  /// ErrorCode::bad_file for parts that do not fit theirs.
+  /// Throws ErrorCode::bad_file for parts that do not fit their layout.
   static SourceWeight of(const Checkpoint& checkpoint, const TensorInfo& tensor,
                          const LayoutRegistry& layouts);
 
+  [[nodiscard]] bool lacks_decoder() const noexcept { return quantization != nullptr && !layout; }
   [[nodiscard]] const Shape& shape() const noexcept;
   /// Its own if it is plain. Else the one that it had, or f32, which loses nothing.
   [[nodiscard]] DType plain_dtype() const noexcept;
