@@ -6,6 +6,7 @@
 
 #include "policy/mode.hpp"
 #include "residency/model.hpp"
+#include "residency/refusal.hpp"
 
 namespace hoist::residency {
 namespace {
@@ -43,10 +44,26 @@ Demand Model::demand() const {
   return demand;
 }
 
+/// A lease pins all of the ring, so it leaves room for a lease of another model: always if one has
+/// needed that, and otherwise if it can still hold two groups.
+std::uint64_t Model::largest_ring() const {
+  const Model* const self = this;
+  const std::uint64_t room = excess(attainable(*venue_, {&self, 1}), overhead());
+  std::uint64_t others = 0;
+  for (const Model* other : venue_->victims()) {
+    if (other != this && !other->stays()) others = std::max(others, other->demand().least);
+  }
+  const std::uint64_t group = round_up(blueprint_->largest_bytes, blueprint_->alignment);
+  std::uint64_t most = facilities().device().info().max_allocation_bytes;
+  if (others > 0) most = std::min(most, std::max(excess(room, others), 2 * group));
+  if (room_beside_ > 0) most = std::min(most, std::max(excess(room, room_beside_), group));
+  return most;
+}
+
 Model::Draft Model::draft(std::uint64_t allowance) const {
   const Demand wish = demand();
   const std::uint64_t most_at_once = facilities().device().info().max_allocation_bytes;
-  PlanLimits limits{std::clamp(allowance, wish.least, wish.wanted) - overhead(), most_at_once,
+  PlanLimits limits{std::clamp(allowance, wish.least, wish.wanted) - overhead(), largest_ring(),
                     is_full() ? UINT64_MAX : policy::most_resident(facilities().mode)};
   const auto set_aside = [&](std::uint64_t bytes) {
     bytes = std::min(bytes, limits.budget - blueprint_->largest_bytes);

@@ -43,6 +43,7 @@ class Hold {
   bool is_granted = false;
 
   // The lessee's own.
+  bool is_try = false;
   bool timed_out = false;
   std::optional<std::uint64_t> timed_position;
 

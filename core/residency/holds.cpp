@@ -89,6 +89,20 @@ bool Holds::outwait(Lock& lock, Seeker& seeker, const Deadline& deadline) {
   return true;
 }
 
+void Holds::nap(Lock& lock) {
+  scheduler_.while_blocked([&] { changed_.wait_for(lock, std::chrono::milliseconds(1)); });
+}
+
+bool Holds::has_own_lease() const noexcept {
+  return std::ranges::count(holds_, std::this_thread::get_id(), &Hold::lessee) > 0;
+}
+
+bool Holds::has_others_lease() const noexcept {
+  return std::ranges::any_of(holds_, [](const Hold* hold) {
+    return hold->lessee != std::thread::id{} && hold->lessee != std::this_thread::get_id();
+  });
+}
+
 void Holds::drain_streams(Lock& lock, const Seeker& seeker, const Deadline& deadline) const {
   std::set<StreamPtr> streams;
   for (const Hold* hold : holds_) {

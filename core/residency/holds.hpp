@@ -73,6 +73,10 @@ class Holds {
   void announce_change() noexcept;
   /// Waits for something that may give the seeker room. False, at once, if nothing can.
   bool outwait(Lock& lock, Seeker& seeker, const Deadline& deadline);
+  /// Lets other threads have the lock for a millisecond.
+  void nap(Lock& lock);
+  [[nodiscard]] bool has_own_lease() const noexcept;
+  [[nodiscard]] bool has_others_lease() const noexcept;
 
  private:
   [[nodiscard]] bool can_go_on(const Seeker& seeker, std::vector<std::thread::id>& stuck) const;

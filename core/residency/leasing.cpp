@@ -8,24 +8,6 @@
 #include "residency/refusal.hpp"
 
 namespace hoist::residency {
-namespace {
-
-/// Counts a lease among the starving from `begin` on. The lock is held when it ends.
-class Starvation {
- public:
-  explicit Starvation(Venue& venue) : venue_(venue) {}
-  Starvation(const Starvation&) = delete;
-  Starvation& operator=(const Starvation&) = delete;
-  ~Starvation() { venue_.starving -= has_begun_ ? 1 : 0; }
-
-  void begin() noexcept { venue_.starving += std::exchange(has_begun_, true) ? 0 : 1; }
-
- private:
-  Venue& venue_;
-  bool has_begun_ = false;
-};
-
-}  // namespace
 
 void Model::require_own(const backend::Stream& stream) const {
   residency().birthplace().refuse_if_inherited();
@@ -42,6 +24,8 @@ bool Model::lease(Hold& hold, const Deadline& deadline) {
   if (stopwatch_.is_in_use()) read_stopwatch();
 
   Lock lock = residency().lock();
+  if (venue_->starving > 0) venue_->give_way(lock, deadline);
+  hold.is_try = deadline.left().has_value();
   const History::Position position = arrive(hold);
   if (!obtain(lock, hold, deadline)) return false;
   bool was_missed = false;
@@ -126,7 +110,8 @@ bool Model::obtain(Lock& lock, Hold& hold, const Deadline& deadline) {
 std::optional<Shortage> Model::try_to_hold(Hold& hold, bool may_evict) {
   std::optional<Shortage> shortage;
   try {
-    shortage = store_.hold(blueprint_->groups[hold.group()], hold.patching(), hold.placements);
+    shortage = store_.hold(blueprint_->groups[hold.group()], hold.patching(), hold.is_try,
+                           hold.placements);
     if (shortage && may_evict) venue_->make_room(*this, *shortage);
   } catch (...) {
     store_.let_go(std::exchange(hold.placements, {}));
@@ -164,7 +149,20 @@ bool Model::struggle(Lock& lock, Hold& hold, const Deadline& deadline) {
     if (!std::exchange(may_evict, true)) continue;
     if (drop_arenas_for(hold)) continue;
     if (deadline.has_passed()) return false;
-    if (!residency().holds().outwait(lock, seeker, deadline)) refuse(hold, *shortage);
+    venue_->ask_for_way();
+    if (!residency().holds().outwait(lock, seeker, deadline)) {
+      ask_holders_for_room();
+      refuse(hold, *shortage);
+    }
+  }
+}
+
+/// One lease pins a whole ring, so models whose leases enclose this one's need smaller rings.
+void Model::ask_holders_for_room() const {
+  for (Model* other : venue_->victims()) {
+    if (other == this || other->holds_ == 0 || other->room_beside_ >= demand().least) continue;
+    other->room_beside_ = demand().least;
+    other->is_stale_ = true;
   }
 }
 
@@ -173,7 +171,7 @@ bool Model::drop_arenas_for(const Hold& hold) {
   const GroupLayout& group = blueprint_->groups[hold.group()];
   const bool has_arenas = store_.target().ring + store_.target().workspace > 0;
   const bool has_parts = group.units.size() > 1 || overhead() > 0;
-  return holds_ == 0 && has_arenas && has_parts && give_up(UINT64_MAX) > 0;
+  return holds_ == 0 && !keeps_addresses() && has_arenas && has_parts && give_up(UINT64_MAX) > 0;
 }
 
 std::vector<Operation> Model::awaited_by(const Hold& hold) const {
@@ -232,6 +230,7 @@ void Model::release(Hold& hold) noexcept {
   bool has_guest = false;
   for (const PlacementPtr& placement : hold.placements) {
     if (placement->in_arena) placement->users.add(readers);
+    placement->is_awaited = hold.timed_out && placement->has_weights();
     has_guest |= placement->is_passing() && !placement->in_arena;
   }
   store_.let_go(hold.placements);

@@ -84,9 +84,11 @@ void Model::prefetch() noexcept try {
   facilities().host.log.write(LogLevel::debug, error.what());
 }
 
-void Model::append_loads_to(std::vector<Operation>& loads) const {
+void Model::append_loads_to(std::vector<Operation>& loads) {
   for (const PlacementPtr& home : store_.homes()) {
-    if (home) loads.insert(loads.end(), home->loads.begin(), home->loads.end());
+    if (!home) continue;
+    home->may_cancel = false;
+    loads.insert(loads.end(), home->loads.begin(), home->loads.end());
   }
 }
 

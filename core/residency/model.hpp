@@ -56,6 +56,8 @@ class Model {
   [[nodiscard]] const HostTier& host_tier() const noexcept { return tier_; }
   [[nodiscard]] Standing standing() const noexcept { return standing_; }
   [[nodiscard]] bool stays() const noexcept { return stays_; }
+  /// Whether not even its own leases may evict it.
+  [[nodiscard]] bool keeps_addresses() const noexcept { return stays_ && is_full(); }
   [[nodiscard]] bool may_be_evicted() const noexcept { return !stays_ && preparations == 0; }
   [[nodiscard]] bool is_idle_since(std::uint64_t tick) const noexcept {
     return holds_ == 0 && standing_.last_use < tick;
@@ -69,7 +71,8 @@ class Model {
   /// Prefetches for this clone from now on.
   void switch_to(const PatchingPtr& patching);
   void prefetch() noexcept;
-  void append_loads_to(std::vector<Operation>& loads) const;
+  /// Of its homes. From now on they are not cancelled, since somebody may wait for them.
+  void append_loads_to(std::vector<Operation>& loads);
 
   unsigned preparations = 0;  ///< that it is a part of
 
@@ -114,6 +117,7 @@ class Model {
   };
 
   // budgeting.cpp
+  [[nodiscard]] std::uint64_t largest_ring() const;
   [[nodiscard]] Draft draft(std::uint64_t allowance) const;
   void begin_round();
   void review(std::uint64_t idle_since);
@@ -128,6 +132,7 @@ class Model {
   [[nodiscard]] bool should_time() const noexcept;
   bool obtain(Lock& lock, Hold& hold, const Deadline& deadline);
   std::optional<Shortage> try_to_hold(Hold& hold, bool may_evict);
+  void ask_holders_for_room() const;
   bool drop_arenas_for(const Hold& hold);
   bool struggle(Lock& lock, Hold& hold, const Deadline& deadline);
   [[nodiscard]] std::vector<Operation> awaited_by(const Hold& hold) const;
@@ -160,6 +165,7 @@ class Model {
   bool switches_rarely_ = true;
 
   std::uint64_t allowance_ = 0;
+  std::uint64_t room_beside_ = 0;  // that other models' leases have needed within its own
   bool is_stale_ = true;
   bool is_forced_full_ = false;
   bool streams_ = false;

@@ -32,7 +32,7 @@ bool Prefetcher::bring(History::Position position, const PatchingPtr& patching,
                        bool may_overwrite) {
   const auto fill = [&](Placement& placement) {
     const bool is_anothers = placement.contents && placement.contents != patching;
-    if (is_anothers && (placement.holds > 0 || !may_overwrite)) return;
+    if (is_anothers && (placement.holds > 0 || placement.is_awaited || !may_overwrite)) return;
     loader_.fill(placement, patching, urgency::in_turn);
   };
   const Pass::Step& step = history_.at(position);

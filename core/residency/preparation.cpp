@@ -29,12 +29,23 @@ class Preparation {
     venue_.residency().holds().announce_change();
   }
 
-  void check(std::optional<std::uint64_t> working_memory, bool full) {
+  /// Other threads get a second to end the leases that are in the way.
+  void check(Lock& lock, std::optional<std::uint64_t> working_memory, bool full) {
     for (Model* model : venue_.victims())
       before_.emplace_back(model->shared_blueprint(), model->stance());
     for (Model* model : models_) model->force_full(full);
-    require_room({models_.data(), models_.size()},
-                 venue_.within_budget(working_memory.value_or(0)));
+    const std::uint64_t working = venue_.within_budget(working_memory.value_or(0));
+    Holds& holds = venue_.residency().holds();
+    for (const Deadline deadline(Seconds(1));; holds.nap(lock)) {
+      try {
+        return require_room({models_.data(), models_.size()}, working);
+      } catch (const Error& error) {
+        const bool may_pass = error.code() == ErrorCode::out_of_memory && holds.has_others_lease();
+        if (!may_pass || deadline.has_passed()) throw;
+      }
+      starvation_.begin();
+      venue_.ask_for_way();
+    }
   }
 
   void run(Lock& lock, std::optional<std::uint64_t> working_memory) {
@@ -47,7 +58,7 @@ class Preparation {
     if (!venue_.residency().is_smart()) venue_.collect(UINT64_MAX, no_floor);
 
     // Each refusal lowers the venue's ceiling, so this ends.
-    for (;;) {
+    for (const Deadline deadline(Seconds(1));;) {
       if (const std::int64_t lack = this->lack(); lack > 0) venue_.collect(lack, no_floor);
       venue_.await_departures(lock);
       measure(lock);
@@ -58,7 +69,14 @@ class Preparation {
         if (!shortage) shortage = model->furnish();
       }
       if (!shortage) return;
-      if (is_at_least && !can_evict_more()) fail_refused(*shortage);
+      if (!is_at_least || can_evict_more()) continue;
+      const bool may_pass =
+          !shortage->why.by_driver && venue_.residency().holds().has_others_lease();
+      if (!may_pass || deadline.has_passed()) fail_refused(*shortage);
+      starvation_.begin();
+      venue_.ask_for_way();
+      venue_.residency().holds().nap(lock);
+      venue_.lift_ceiling();
     }
   }
 
@@ -159,6 +177,7 @@ class Preparation {
   Venue& venue_;
   std::vector<Model*> models_;
   std::uint64_t kept_bytes_;
+  Starvation starvation_{venue_};
   std::vector<std::pair<std::shared_ptr<const Blueprint>, Model::Stance>> before_;
 };
 
@@ -183,7 +202,7 @@ Operation prepare(std::span<const Clone* const> clones, std::optional<std::uint6
   std::list<Preparation> preparations;
   for (auto& [venue, models] : by_venue) preparations.emplace_back(*venue, std::move(models));
   try {
-    for (Preparation& preparation : preparations) preparation.check(working_memory, full);
+    for (Preparation& preparation : preparations) preparation.check(lock, working_memory, full);
     for (Preparation& preparation : preparations) preparation.run(lock, working_memory);
   } catch (...) {
     for (Preparation& preparation : preparations) preparation.undo(lock);
@@ -198,7 +217,7 @@ Operation prepare(std::span<const Clone* const> clones, std::optional<std::uint6
   std::vector<Operation> loads;
   for (const Clone* clone : clones) {
     clone->model().prefetch();
-    clone->model().append_loads_to(loads);
+    if (working_memory) clone->model().append_loads_to(loads);
   }
   return first.facilities().scheduler().barrier(loads);
 }

@@ -9,8 +9,9 @@
 namespace hoist::residency {
 
 /// Gives the models as much of their devices as they want and can have, evicting others for it, and
-/// starts to load them. Returns an operation for their resident weights. If it throws, every model
-/// has what it had. Without `working_memory`, what was kept for that before still is.
+/// starts to load them. If it throws, every model has what it had. With `working_memory` it returns
+/// an operation for their resident weights. Without, it is a plain load: nobody waits, and what was
+/// kept as working memory before still is.
 Operation prepare(std::span<const Clone* const> clones, std::optional<std::uint64_t> working_memory,
                   bool full);
 

@@ -54,13 +54,17 @@ std::pair<std::uint64_t, std::string> in_the_way(const Hold& hold, bool is_at_ow
                                                  bool only_own) {
   const Holds::Seeker seeker{hold.model(), is_at_own_limit};
   std::set<const Placement*> placements;
+  std::set<const Model*> models;
   std::uint64_t bytes = 0;
   std::string names;
   for (const Hold* other : hold.model().residency().holds().all()) {
     if (!seeker.is_hindered_by(*other) || (only_own && other->lessee != hold.lessee)) continue;
     for (const PlacementPtr& placement : other->placements) {
-      if (placements.insert(placement.get()).second) bytes += placement->bytes();
+      if (only_own && placements.insert(placement.get()).second) bytes += placement->bytes();
     }
+    // This counts the whole of a ring that is held.
+    if (!only_own && models.insert(&other->model()).second)
+      bytes += other->model().store().held_bytes();
     if (names.size() > 200) continue;
     names += fmt::format("{}\"{}\"", names.empty() ? "" : ", ",
                          printable(other->model().blueprint().group_names[other->group()]));
@@ -110,7 +114,8 @@ void require_room(std::span<const Model* const> models, std::uint64_t working) {
     fail_short(venue, subject_of(*model), need_of(*model), model->own_limit(), 0, true);
   }
 
-  std::uint64_t available = attainable(venue, models);
+  const std::uint64_t at_best = attainable(venue, models);
+  std::uint64_t available = at_best;
   for (const Model* other : venue.victims()) {
     if (other->stays() || std::ranges::count(models, other) > 0) continue;
     available -= other->may_be_evicted() ? other->store().held_bytes() : other->store().bytes();
@@ -119,8 +124,13 @@ void require_room(std::span<const Model* const> models, std::uint64_t working) {
   std::string subject = models.size() == 1 ? subject_of(*models.front())
                                            : fmt::format("the set of {} models", models.size());
   if (working > 0) subject += fmt::format(" with {} of working memory", format_size(working));
-  fail_short(venue, subject, need, available,
-             excess(venue.facilities().pool->stats().budget_bytes, available), false);
+  if (need <= at_best) {
+    fail(ErrorCode::out_of_memory,
+         "{}: {} needs {}, but leases of other models leave only {}; release them first",
+         venue.facilities().device().id(), subject, format_size(need), format_size(available));
+  }
+  fail_short(venue, subject, need, at_best,
+             excess(venue.facilities().pool->stats().budget_bytes, at_best), false);
 }
 
 void require_attainable(const Hold& hold) {

@@ -13,7 +13,8 @@ namespace hoist::residency {
 std::uint64_t attainable(const Venue& venue, std::span<const Model* const> models);
 
 /// Throws ErrorCode::budget_too_small unless the models, which are on one device, can be loaded
-/// now, with `working` bytes of the budget left over.
+/// now, with `working` bytes of the budget left over; or ErrorCode::out_of_memory if only leases
+/// are in the way.
 void require_room(std::span<const Model* const> models, std::uint64_t working);
 
 /// Throws if the lease cannot be met, even when all leases but this thread's have ended.

@@ -159,9 +159,10 @@ void Venue::make_room(Model& claimant, const Shortage& shortage) {
   std::vector<Model*> models = victims();
   std::erase_if(models,
                 [&](const Model* model) { return model == &claimant || !model->may_be_evicted(); });
-  models.push_back(&claimant);
+  if (!claimant.keeps_addresses()) models.push_back(&claimant);
 
   const std::uint64_t over_limit = claimant.over_own_limit(shortage.bytes);
+  if (over_limit > 0 && claimant.keeps_addresses()) return;
   const std::uint64_t over_budget = excess(shortage.bytes, facilities_.pool->room());
   if (over_limit > evictable_from({&claimant}) || over_budget > evictable_from(models)) return;
   std::uint64_t wanted = over_budget;
@@ -193,6 +194,24 @@ std::uint64_t Venue::evict(std::uint64_t bytes, bool all_or_nothing) {
   ceiling_.lower(reserved_bytes());
   await_departures(lock);
   return freed;
+}
+
+void Venue::ask_for_way() {
+  const auto now = std::chrono::steady_clock::now();
+  if (now - way_asked_at_ >= std::chrono::seconds(1)) way_asked_at_ = now;
+}
+
+void Venue::give_way(Lock& lock, const Deadline& deadline) {
+  Holds& holds = residency_->holds();
+  if (holds.has_own_lease()) return;
+  while (starving > 0 && !deadline.has_passed() &&
+         std::chrono::steady_clock::now() < way_asked_at_ + std::chrono::milliseconds(100)) {
+    holds.nap(lock);
+  }
+}
+
+void Venue::end_starvation() noexcept {
+  if (--starving == 0) way_asked_at_ = {};
 }
 
 void Venue::note_refusal(const Shortage& shortage) {

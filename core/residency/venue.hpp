@@ -1,9 +1,11 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "residency/residency.hpp"
@@ -67,6 +69,13 @@ class Venue {
   /// Evicts for a lease, unless that cannot be enough.
   void make_room(Model& claimant, const Shortage& shortage);
 
+  /// Has threads that hold nothing wait before their next lease, or a starving one might never find
+  /// all of them between leases. It lasts a tenth of a second at most, and once a second, since the
+  /// starving one may be waiting for those very threads.
+  void ask_for_way();
+  void give_way(Lock& lock, const Deadline& deadline);
+  void end_starvation() noexcept;
+
   void note_refusal(const Shortage& shortage);
   void count_round() noexcept { ceiling_.count_round(); }
   /// Keeps that much free of weights, beside what else is reserved now.
@@ -87,7 +96,25 @@ class Venue {
   const Facilities facilities_;
   Departures departures_;
   Ceiling ceiling_;
+  std::chrono::steady_clock::time_point way_asked_at_;
   bool was_refused_by_driver_ = false;
+};
+
+/// Counts a thread among the starving from `begin` on. The lock is held when it ends.
+class Starvation {
+ public:
+  explicit Starvation(Venue& venue) : venue_(venue) {}
+  Starvation(const Starvation&) = delete;
+  Starvation& operator=(const Starvation&) = delete;
+  ~Starvation() {
+    if (has_begun_) venue_.end_starvation();
+  }
+
+  void begin() noexcept { venue_.starving += std::exchange(has_begun_, true) ? 0 : 1; }
+
+ private:
+  Venue& venue_;
+  bool has_begun_ = false;
 };
 
 }  // namespace hoist::residency

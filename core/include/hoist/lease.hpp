@@ -34,7 +34,7 @@ struct Weight {
 };
 
 /// The right to read a group's weights in work that is queued on one stream before the lease ends.
-/// Neither taking nor ending it waits for that stream.
+/// Ending it waits for nothing. Taking it waits for queued work only if memory must be freed first.
 ///
 /// A weight is named in full, or by what follows the group's name and a dot. An unknown name throws
 /// ErrorCode::not_found.

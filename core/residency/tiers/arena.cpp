@@ -36,7 +36,8 @@ std::optional<std::uint64_t> Arena::next_free(std::uint64_t bytes, std::uint64_t
   if (!offset) return std::nullopt;
   bool blocked = false;
   ring_.for_each_in(*offset, bytes, [&](const PlacementPtr& tenant) {
-    blocked |= tenant->holds > 0 || (tenant->exists() && tenant->wanted_before > position);
+    blocked |= tenant->holds > 0 ||
+               (tenant->exists() && (tenant->is_awaited || tenant->wanted_before > position));
   });
   return blocked ? std::nullopt : offset;
 }

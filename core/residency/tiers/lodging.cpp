@@ -11,7 +11,7 @@ bool Store::awaits_home(const GroupLayout& group) const noexcept {
 }
 
 std::optional<Shortage> Store::hold(const GroupLayout& group, const PatchingPtr& patching,
-                                    std::vector<PlacementPtr>& held) {
+                                    bool is_try, std::vector<PlacementPtr>& held) {
   ++latest_lease_;
   std::vector<PlacementPtr> missing = missing_equipment(patching);
   const auto lodge = [&](Arena& arena, const PlacementPtr& placement) {
@@ -20,13 +20,13 @@ std::optional<Shortage> Store::hold(const GroupLayout& group, const PatchingPtr&
 
   for (const std::size_t unit : group.units) {
     std::uint64_t begin = 0;
-    if (const PlacementPtr& home = homes_[unit]; home && suits(*home, *patching)) {
+    if (const PlacementPtr& home = homes_[unit]; home && suits(*home, *patching, is_try)) {
       take(home, held);
       begin = home->end();
     }
     if (begin == blueprint_.units[unit].bytes()) continue;
     PlacementPtr& visit = visits_[unit];
-    if (!visit || !visit->exists() || visit->begin() > begin || !suits(*visit, *patching)) {
+    if (!visit || !visit->exists() || visit->begin() > begin || !suits(*visit, *patching, is_try)) {
       lodge(ring_, visit = make_visit(unit, begin));
     }
     take(visit, held);
@@ -91,8 +91,9 @@ PlacementPtr Store::make_visit(std::size_t unit, std::uint64_t begin) const {
 }
 
 /// What another clone holds cannot be overwritten.
-bool Store::suits(const Placement& placement, const Patching& patching) const {
-  if (placement.holds == 0 || !placement.contents || placement.contents.get() == &patching) {
+bool Store::suits(const Placement& placement, const Patching& patching, bool is_try) const {
+  const bool is_taken = placement.holds > 0 || (is_try && placement.is_awaited);
+  if (!is_taken || !placement.contents || placement.contents.get() == &patching) {
     return true;
   }
   return std::ranges::all_of(

@@ -67,6 +67,7 @@ struct Placement {
   Users users{};
 
   unsigned holds = 0;
+  bool is_awaited = false;  ///< by a try that timed out, so only a lease that blocks overwrites it
   std::uint64_t last_lease = 0;
   std::uint64_t wanted_before = 0;    ///< one past the position that it was prefetched for
   std::uint64_t uncounted_bytes = 0;  ///< what its loads move, until that has been counted

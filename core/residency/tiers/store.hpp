@@ -76,7 +76,7 @@ class Store {
   [[nodiscard]] bool awaits_home(const GroupLayout& group) const noexcept;
   /// Holds all that a lease of the group needs, and adds it to `held`. After a shortage, what it
   /// did find must be let go.
-  std::optional<Shortage> hold(const GroupLayout& group, const PatchingPtr& patching,
+  std::optional<Shortage> hold(const GroupLayout& group, const PatchingPtr& patching, bool is_try,
                                std::vector<PlacementPtr>& held);
   void let_go(std::span<const PlacementPtr> held) noexcept;
   /// The unit's visit for `position`, if it has or can be given one without disturbing a stretch
@@ -126,7 +126,7 @@ class Store {
   void send_off(Batch batch);
 
   [[nodiscard]] PlacementPtr make_visit(std::size_t unit, std::uint64_t begin) const;
-  [[nodiscard]] bool suits(const Placement& placement, const Patching& patching) const;
+  [[nodiscard]] bool suits(const Placement& placement, const Patching& patching, bool is_try) const;
   [[nodiscard]] std::vector<PlacementPtr> missing_equipment(const PatchingPtr& patching) const;
   void adopt(std::span<const PlacementPtr> extras);
   void take(const PlacementPtr& placement, std::vector<PlacementPtr>& held);

@@ -177,6 +177,31 @@ TEST_F(Clones, TwoCanBeLeasedAtOnce) {
   }
 }
 
+TEST_F(Clones, OneThatStaysWholeIsNotEvictedForASecondCopy) {
+  start("F32", {quiet, "devices.sim.memory=64KiB"});
+  const Model base = runtime->load(*checkpoint, *sim, {.stays = true, .full = true});
+  const Model clone = base.with_patches({{adapter(1)}});
+  const Lease lease = base.lease(0, sim->stream());
+  EXPECT_TRUE(throws(ErrorCode::budget_too_small, {"h.0"},
+                     [&] { std::ignore = clone.lease(0, sim->stream()); }));
+  EXPECT_EQ(base.stats().resident_bytes, 16 * matrix);
+}
+
+TEST_F(Clones, TwoThatArePolledInTurnBothArrive) {
+  start("F32", {quiet, "backends.sim.bandwidth=4MB/s"});
+  const Model base = load();
+  const Model clones[]{base.with_patches({{adapter(1)}}), base.with_patches({{adapter(2)}})};
+  for (bool has_come[2]{}; !has_come[0] || !has_come[1];) {
+    for (const int i : {0, 1}) {
+      const std::optional<Lease> lease =
+          has_come[i] ? std::nullopt : clones[i].try_lease(0, sim->stream());
+      if (lease) expect((*lease)["w.weight"], patched(matrix_of(0), 1, static_cast<float>(i + 1)));
+      has_come[i] |= lease.has_value();
+    }
+  }
+  sim->stream().synchronize();
+}
+
 TEST_F(Clones, StreamingNeitherRepeatsTheMergeNorWidensWhatCrossesTheLink) {
   for (const auto& [stored, width] : {std::pair{"F32", 4}, {"BF16", 2}, {"F8_E4M3", 1}}) {
     start(stored, {quiet, "backends.sim.timing=false", "backends.sim.max_allocation=12KiB",

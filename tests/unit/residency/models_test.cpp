@@ -327,6 +327,38 @@ TEST_F(Models, ATryGivesUpWhereALeaseWouldWait) {
   sim->stream().synchronize();
 }
 
+TEST_F(Models, PollingDoesNotLoadAGroupAgain) {
+  start(1, {"backends.sim.bandwidth=4MB/s"});
+  const Model model = load(0);
+  while (!model.try_lease(3, sim->stream())) std::this_thread::yield();
+  EXPECT_LE(model.stats().bytes_moved, 2 * one_layer);  // and the first, which was prefetched
+}
+
+TEST_F(Models, ARingLeavesRoomForTheLeasesOfAnotherModelInsideItsOwn) {
+  start(5);
+  const Model inner = runtime->load(LayeredModel(2, 4 * one_layer).open(), *sim);
+  const Model outer = load(0, {.compute_time = Seconds(1)});
+  int refused = 0;
+  for (std::size_t step = 0; step < 32; ++step) {
+    const Lease lease = outer.lease(step % 8, sim->stream());
+    files[0].check_on(sim->stream(), lease, step % 8);
+    refused += throws(ErrorCode::budget_too_small, {},
+                      [&] { std::ignore = inner.lease(step % 2, sim->stream()); })
+                   ? 1
+                   : 0;
+  }
+  sim->stream().synchronize();
+  EXPECT_LE(refused, 1);
+}
+
+TEST_F(Models, APreparationEndsWellThoughItsModelIsEvictedMeanwhile) {
+  start(8, {"backends.sim.bandwidth=4MB/s"});
+  const Model model = load(0);
+  const Operation ready = runtime->prepare({model});
+  std::ignore = sim->allocate(6 * one_layer);
+  EXPECT_NO_THROW(ready.wait());
+}
+
 TEST_F(Models, ThreadsNestLeasesOfSeveralUnderATightBudget) {
   for (const std::uint64_t layers : {3, 9}) {
     start(layers, {"backends.sim.jitter=30us"});
