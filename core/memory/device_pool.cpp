@@ -58,6 +58,7 @@ Buffer DevicePool::allocate_block(std::uint64_t bytes,
 }
 
 /// `find` has tried all that costs no one anything. The application is asked next, then weights go.
+/// The last hope is a buffer that only an operation still holds.
 Buffer DevicePool::insist(std::uint64_t bytes,
                           const std::function<std::optional<Buffer>(Refusal&)>& find) {
   Refusal why;
@@ -66,6 +67,14 @@ Buffer DevicePool::insist(std::uint64_t bytes,
     if (!std::exchange(has_asked, true) && pressure_callbacks_.call(shortfall(bytes, why)))
       continue;
     if (evict(shortfall(bytes, why)) == 0) break;
+  }
+  if (waiter_) {
+    std::optional<Buffer> buffer;
+    waiter_([&] {
+      buffer = find(why);
+      return buffer.has_value();
+    });
+    if (buffer) return std::move(*buffer);
   }
   // Another thread may have freed, or evicted, what was needed meanwhile.
   if (auto buffer = room() >= bytes && !why.by_driver ? find(why) : std::nullopt) {

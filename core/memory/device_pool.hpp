@@ -7,6 +7,7 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "backend/device.hpp"
 #include "backend/memory.hpp"
@@ -33,6 +34,8 @@ class DevicePool {
   /// Frees about that many bytes of weights, and returns how many. No lock of the pool's is held.
   /// With `all_or_nothing` it frees none unless it can free enough.
   using Evictor = std::function<std::uint64_t(std::uint64_t bytes, bool all_or_nothing)>;
+  /// Calls `retry` as operations that may hold buffers end, until it returns true or none is left.
+  using Waiter = std::function<void(const std::function<bool()>& retry)>;
 
   /// `hardware` counts too. It is shared by all devices whose memory is physically the same.
   /// Without a budget, it takes the default share of what is free now.
@@ -71,6 +74,8 @@ class DevicePool {
   /// Notes a stream of the device, which may retain buffers.
   void watch(const std::shared_ptr<backend::Stream>& stream);
   void set_evictor(Evictor evictor);
+  /// Only before the pool is shared between threads.
+  void set_waiter(Waiter waiter) { waiter_ = std::move(waiter); }
   [[nodiscard]] PressureCallbacks& pressure_callbacks() noexcept { return pressure_callbacks_; }
 
   // These wait for streams and call other people's functions, so the caller holds no lock.
@@ -105,6 +110,7 @@ class DevicePool {
   std::atomic<std::uint64_t> driver_allocations_{0};
   mutable FreeGauge gauge_;
   PressureCallbacks pressure_callbacks_;
+  Waiter waiter_;
 
   std::mutex mutex_;  // guards evictor_
   Evictor evictor_;

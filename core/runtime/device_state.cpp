@@ -42,6 +42,10 @@ const DeviceState::Open& DeviceState::open() {
   std::vector<std::shared_ptr<Stream>> streams(count);
   for (auto& stream : streams) stream = std::make_shared<Stream>(device, Stream::Purpose::transfer);
   commons_.transfers->scheduler().attach(compute, streams);
+  pool->set_waiter(
+      [scheduler = commons_.transfers->scheduler().weak_from_this(), device](const auto& retry) {
+        if (const auto alive = scheduler.lock()) alive->retry_as_operations_end(*device, retry);
+      });
   commons_.transfers->links().attach(pool, count);
 
   streams.push_back(compute);

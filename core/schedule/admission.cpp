@@ -12,10 +12,12 @@
 namespace hoist::schedule {
 namespace {
 
-bool uses(const Node& node, const Region& region) {
-  const auto touches = [&](const Region& own) { return overlap(own, region); };
-  return node.has_regions() && (std::ranges::any_of(node.details->reads, touches) ||
-                                std::ranges::any_of(node.details->writes, touches));
+/// Takes from the regions, and returns, the parts that an operation declares.
+std::vector<Region> take_inside(const Node& outer, std::vector<Region>& regions) {
+  std::vector<Region> inside;
+  for (const Region& own : outer.details->reads) carve(regions, own, inside);
+  for (const Region& own : outer.details->writes) carve(regions, own, inside);
+  return inside;
 }
 
 }  // namespace
@@ -104,18 +106,24 @@ void Scheduler::Admission::enter(Target* target, std::span<const Operation> afte
 
 std::vector<Hazard> Scheduler::Admission::find_hazards() {
   Running* outer = Running::current();
-  if (outer != nullptr && outer->node.scheduler != node->scheduler) outer = nullptr;
-  bool is_nested = false;
-  const auto table_for = [&](const Region& region) -> Hazards& {
-    if (outer == nullptr || !uses(outer->node, region)) return dispatcher.hazards;
-    is_nested = true;
-    return outer->nested;
-  };
-
   std::vector<Hazard> found;
-  for (const Region& region : details().reads) table_for(region).read(node, region, found);
-  for (const Region& region : details().writes) table_for(region).write(node, region, found);
-  if (is_nested) {
+  const auto use = [&](Hazards& table, std::span<const Region> reads,
+                       std::span<const Region> writes) {
+    for (const Region& region : reads) table.read(node, region, found);
+    for (const Region& region : writes) table.write(node, region, found);
+  };
+  if (outer == nullptr || outer->node.scheduler != node->scheduler || !outer->node.has_regions()) {
+    use(dispatcher.hazards, details().reads, details().writes);
+    return found;
+  }
+
+  std::vector<Region> reads = details().reads;
+  std::vector<Region> writes = details().writes;
+  const std::vector<Region> inner_reads = take_inside(outer->node, reads);
+  const std::vector<Region> inner_writes = take_inside(outer->node, writes);
+  use(dispatcher.hazards, reads, writes);
+  use(outer->nested, inner_reads, inner_writes);
+  if (!inner_reads.empty() || !inner_writes.empty()) {
     // What the outer operation's stream has only been told to wait for.
     for (const Node* leader : outer->node.dependencies) {
       if (leader != nullptr) found.push_back({dispatcher.graph.owner_of(*leader), Bond::order});

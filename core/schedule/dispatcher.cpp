@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "base/thread_role.hpp"
-#include "schedule/choice.hpp"
 
 namespace hoist::schedule {
 
@@ -87,42 +86,26 @@ bool Dispatcher::start(Node& node) {
   return !node.failure;
 }
 
-bool Dispatcher::step(Lock& lock) {
-  Node* best = host_paused ? nullptr : host.ready.front();
-  Lane* taker = nullptr;
-  for (Lane& lane : stations.lanes()) {
-    if (!lane.computes() || lane.issuing || !has_room(lane)) continue;
-    Node* first = precedence.first_of(best, choose_next(lane, precedence));
-    if (std::exchange(best, first) != first) taker = &lane;
-  }
-  if (best == nullptr) return false;
-
-  const ThreadRole role(&settings_);
-  if (taker == nullptr) {
-    run(lock, *best);
-    host_activity = Clock::now();
-  } else {
-    taker->issuing = true;
-    issue(lock, *taker, *best);
-    taker->issuing = false;
-    wake(*taker);
-  }
-  publish(lock);
-  return true;
+void Dispatcher::stand_aside(const std::function<void()>& wait) {
+  const void* role = ThreadRole::served();
+  if (role != &runners_ && role != &spares_) return wait();
+  unsigned& places = role == &runners_ ? runners_ : spares_;
+  --places;
+  ++lenders_;
+  wake_host();
+  wait();
+  --lenders_;
+  ++places;
 }
 
-void Dispatcher::stand_aside(const std::function<void()>& wait) {
-  const bool lends = ThreadRole::served() == &runners_;
-  if (lends) {
-    --runners_;
-    wake_host();
-  }
-  wait();
-  if (lends) ++runners_;
+bool Dispatcher::sleep(Lock& lock, Clock::time_point deadline, const std::function<bool()>& done) {
+  bool is_done = false;
+  stand_aside([&] { is_done = progressed_.wait_until(lock, deadline, done); });
+  return is_done;
 }
 
 bool Dispatcher::block(Lock& lock, std::optional<Seconds> timeout,
-                       const std::function<bool()>& done, bool is_eager) {
+                       const std::function<bool()>& done, bool is_eager, Node* goal) {
   using namespace std::chrono_literals;
   constexpr Seconds year = 24h * 365;
   const Seconds patience = !timeout ? 100 * year : *timeout > 0s ? std::min(*timeout, year) : 0s;
@@ -131,10 +114,15 @@ bool Dispatcher::block(Lock& lock, std::optional<Seconds> timeout,
   const void* role = ThreadRole::served();
   const bool steps = is_stepped() && (role == nullptr || role == &settings_);
   const unsigned eager = is_eager || steps ? 1 : 0;
+  // An unrelated function would run on top of this one, and might wait for it.
+  const bool is_nested = role != nullptr && goal != nullptr;
+  std::deque<NodePtr> needs;
 
   while (!done()) {
     if (Clock::now() >= deadline) return false;
-    if (steps && is_stepped() && step(lock)) continue;
+    if (steps && is_stepped() && (is_nested ? step_towards(lock, *goal, needs) : step(lock))) {
+      continue;
+    }
     eager_waiters_ += eager;
     stand_aside([&] { progressed_.wait_until(lock, deadline); });
     eager_waiters_ -= eager;

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <cstdint>
+#include <deque>
 #include <functional>
 #include <map>
 #include <memory>
@@ -55,9 +56,12 @@ class Dispatcher {
   bool step(Lock& lock);
 
   /// Waits until `done`, which only the issue or end of an awaited operation can make true, unless
-  /// `is_eager`. False if the time passed first.
+  /// `is_eager`. False if the time passed first. Inside a stepped function it steps only what
+  /// `goal` needs.
   bool block(Lock& lock, std::optional<Seconds> timeout, const std::function<bool()>& done,
-             bool is_eager = false);
+             bool is_eager = false, Node* goal = nullptr);
+  /// Waits without stepping until `done`, as for `block`, or the deadline.
+  bool sleep(Lock& lock, Clock::time_point deadline, const std::function<bool()>& done);
   /// Calls `wait`. A host operation lends its place meanwhile, since it may be waiting for another.
   void stand_aside(const std::function<void()>& wait);
 
@@ -110,13 +114,24 @@ class Dispatcher {
   void settle(Lock& lock);
   bool start(Node& node);
 
+  // stepping.cpp
+  void step_on(Lock& lock, Node& node, Lane* lane);
+  [[nodiscard]] bool can_step(const Lane& lane) const noexcept;
+  [[nodiscard]] std::deque<NodePtr> needs_of(Node& goal);
+  bool step_among(Lock& lock, std::deque<NodePtr>& nodes);
+  /// `needs` is kept between calls, to spare a search for each step.
+  bool step_towards(Lock& lock, Node& goal, std::deque<NodePtr>& needs);
+
   // host_loop.cpp
   [[nodiscard]] bool serves_host() const noexcept;
   [[nodiscard]] bool has_host_work() const noexcept;
   /// How many threads may run host operations now.
   [[nodiscard]] unsigned crew() const noexcept { return flood_.is_on ? 1 : host_threads_; }
   void wake_host();
+  [[nodiscard]] bool needs_spare() const noexcept;
+  Node& next_for_host() noexcept;
   void run_host();
+  void run_spare();
   bool linger(Lock& lock);
   void run(Lock& lock, Node& node);
 
@@ -138,6 +153,8 @@ class Dispatcher {
 
   unsigned runners_ = 0;    // threads in `run_host` that have not stood aside
   unsigned searching_ = 0;  // those of them that are starting or lingering
+  unsigned spares_ = 0;     // threads in `run_spare` that have not stood aside
+  unsigned lenders_ = 0;    // threads of either kind that have
   Flood flood_;
   bool reaper_due_ = false;
   unsigned eager_waiters_ = 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <utility>
 
 #include "backend/memory.hpp"
 #include "base/access.hpp"
@@ -23,6 +24,11 @@ void note(std::vector<Hazard>& found, const NodePtr& node, const NodePtr& earlie
   found.push_back({earlier, bond});
 }
 
+Region part_of(const Region& region, std::uint64_t from, std::uint64_t to) {
+  if (region.host.empty()) return region.buffer.slice(from, to - from);
+  return region.host.subspan(from, to - from);
+}
+
 }  // namespace
 
 Hazards::Extent::Extent(const Region& region)
@@ -36,10 +42,24 @@ Hazards::Extent::Extent(const Region& region)
   end = {begin.space, begin.offset + region.bytes()};
 }
 
-bool overlap(const Region& one, const Region& other) {
-  const Hazards::Extent left(one);
-  const Hazards::Extent right(other);
-  return std::max(left.begin, right.begin) < std::min(left.end, right.end);
+void carve(std::vector<Region>& pieces, const Region& bounds, std::vector<Region>& inside) {
+  const Hazards::Extent cover(bounds);
+  std::vector<Region> rest;
+  for (const Region& piece : pieces) {
+    const Hazards::Extent whole(piece);
+    const Hazards::Address begin = std::max(whole.begin, cover.begin);
+    const Hazards::Address end = std::min(whole.end, cover.end);
+    if (begin >= end) {
+      rest.push_back(piece);
+      continue;
+    }
+    const std::uint64_t from = begin.offset - whole.begin.offset;
+    const std::uint64_t to = end.offset - whole.begin.offset;
+    inside.push_back(part_of(piece, from, to));
+    if (from > 0) rest.push_back(part_of(piece, 0, from));
+    if (to < piece.bytes()) rest.push_back(part_of(piece, to, piece.bytes()));
+  }
+  pieces = std::move(rest);
 }
 
 bool Hazards::Stretch::is_spoilt() const {

@@ -18,7 +18,8 @@ struct Hazard {
   Bond bond;
 };
 
-bool overlap(const Region& one, const Region& other);
+/// Cuts what `bounds` covers out of the pieces, and adds it to `inside`.
+void carve(std::vector<Region>& pieces, const Region& bounds, std::vector<Region>& inside);
 
 /// Who last wrote each stretch of memory, and who has read it since.
 ///
@@ -33,7 +34,7 @@ class Hazards {
   void clear() noexcept { stretches_.clear(); }
 
  private:
-  friend bool overlap(const Region& one, const Region& other);
+  friend void carve(std::vector<Region>& pieces, const Region& bounds, std::vector<Region>& inside);
 
   /// A byte of a block of device memory, or in space 0 of the host's.
   struct Address {

@@ -24,18 +24,38 @@ void Dispatcher::wake_host() {
     ++runners_;
     ++searching_;
     workers_.start([this] { run_host(); });
+  } else if (spares_ == 0 && needs_spare()) {
+    ++spares_;
+    workers_.start([this] { run_spare(); });
   }
+}
+
+bool Dispatcher::needs_spare() const noexcept { return !chores.ready.empty() && host_running > 0; }
+
+Node& Dispatcher::next_for_host() noexcept {
+  Node* chore = chores.ready.front();
+  Node* function = serves_host() ? host.ready.front() : nullptr;
+  // A chore may end the wait of one who has stood aside, where a function may only add another.
+  const bool is_owed = lenders_ > 0 && chore != nullptr && function != nullptr &&
+                       chore->urgency() >= function->urgency();
+  return *(is_owed ? chore : precedence.first_of(chore, function));
 }
 
 void Dispatcher::run_host() {
   const ThreadRole role(&runners_);
   Lock lock(mutex);
   --searching_;
-  while (runners_ <= crew() && (has_host_work() || linger(lock))) {
-    run(lock,
-        *precedence.first_of(chores.ready.front(), serves_host() ? host.ready.front() : nullptr));
-  }
+  while (runners_ <= crew() && (has_host_work() || linger(lock))) run(lock, next_for_host());
   --runners_;
+  wake_host();
+}
+
+/// Keeps transfers going while the application's functions take up the crew.
+void Dispatcher::run_spare() {
+  const ThreadRole role(&spares_);
+  Lock lock(mutex);
+  while (spares_ == 1 && needs_spare()) run(lock, *chores.ready.front());
+  --spares_;
   wake_host();
 }
 

@@ -2,9 +2,13 @@
 #include "hoist/queue.hpp"
 
 #include <algorithm>
+#include <chrono>
+#include <functional>
 #include <vector>
 
+#include "base/thread_role.hpp"
 #include "schedule/admission.hpp"
+#include "schedule/running.hpp"
 
 namespace hoist {
 namespace {
@@ -29,6 +33,32 @@ bool may_come_to(const Node& node, const Target& target) {
 }
 
 }  // namespace
+
+void schedule::Scheduler::retry_as_operations_end(const backend::Device& device,
+                                                  const std::function<bool()>& retry) {
+  constexpr std::chrono::seconds patience{2};
+  const Running* own = Running::current();
+  if (own == nullptr && ThreadRole::served() != nullptr) return;  // it may be holding up a stream
+  Lock lock = dispatcher().acquire();
+  const Station& station = dispatcher_->stations.of(device);
+  // What has not started may be waiting for the caller.
+  const bool all_will_start = own == nullptr && !station.paused && !dispatcher_->is_stepped();
+  std::vector<NodePtr> pending = dispatcher_->graph.select([&](const Node& node) {
+    if (!node.is_public || node.has_ended()) return false;
+    if (!belongs_to(node, station.compute) && !may_come_to(node, station.compute)) return false;
+    return all_will_start || node.state == OperationState::issued ||
+           (node.is_transfer && !station.paused && (own == nullptr || node.has_started()));
+  });
+  for (const NodePtr& node : pending) node->awaited = true;
+
+  const auto has_ended = [](const NodePtr& node) { return node->has_ended(); };
+  const auto one_has_ended = [&] { return std::erase_if(pending, has_ended) > 0; };
+  while (!pending.empty() && dispatcher_->sleep(lock, Clock::now() + patience, one_has_ended)) {
+    lock.unlock();
+    if (retry()) return;
+    lock.lock();
+  }
+}
 
 QueueStatus Queue::status() const {
   Dispatcher& dispatcher = scheduler_->dispatcher();

@@ -29,7 +29,7 @@ bool Scheduler::await(Node& node, std::optional<Seconds> timeout) {
   }
   Lock lock = dispatcher().acquire();
   node.awaited = true;
-  return dispatcher_->block(lock, timeout, [&] { return node.has_ended(); });
+  return dispatcher_->block(lock, timeout, [&] { return node.has_ended(); }, false, &node);
 }
 
 void Scheduler::order(backend::Stream& stream, Node& node) {
@@ -38,8 +38,9 @@ void Scheduler::order(backend::Stream& stream, Node& node) {
     const backend::Domain domain = stream.device().description().stream_domain;
     Lock lock = dispatcher().acquire();
     node.awaited = true;
-    dispatcher_->block(lock, std::nullopt,
-                       [&] { return node.has_ended() || node.can_lead(domain); });
+    dispatcher_->block(
+        lock, std::nullopt, [&] { return node.has_ended() || node.can_lead(domain); }, false,
+        &node);
     if (!node.has_ended()) fences = node.details->fences;
   }
   if (node.has_ended() && node.failure) std::rethrow_exception(node.report());

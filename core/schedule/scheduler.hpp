@@ -70,6 +70,9 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
   /// For any other wait, which must not throw. A host operation that blocks lends its place to
   /// another, since that may be what it is waiting for.
   void while_blocked(const std::function<void()>& wait);
+  /// Calls `retry` as the application's present operations on a device end, until it succeeds, none
+  /// is left, or none has ended for two seconds. It steps nothing.
+  void retry_as_operations_end(const backend::Device& device, const std::function<bool()>& retry);
   /// Whether any operation has not ended.
   bool is_busy();
   bool cancel(const NodePtr& node);

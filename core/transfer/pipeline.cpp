@@ -84,6 +84,8 @@ Feed::Feed(PipelinePtr pipeline, std::shared_ptr<schedule::Composite> whole)
 
 bool Feed::exhausted() const { return next_ == pipeline_->end || whole_->has_failed(); }
 
+bool Feed::is_held_back() const { return std::ranges::any_of(whole_->after(), has_not_ended); }
+
 bool Feed::is_batchable() const {
   const auto is_done = [](const Operation& one) { return one.state() == OperationState::done; };
   return pipeline_->batched_bytes > 0 && std::ranges::all_of(whole_->after(), is_done);

@@ -76,6 +76,8 @@ class Feed {
   [[nodiscard]] const Pipeline& pipeline() const noexcept { return *pipeline_; }
   [[nodiscard]] const schedule::Composite& whole() const noexcept { return *whole_; }
   [[nodiscard]] bool exhausted() const;
+  /// Whether a dependency is still under way, so that its chunks would wait in their slots.
+  [[nodiscard]] bool is_held_back() const;
   /// Whether it is small, and waits for nothing, so that it cannot hold up or fail a batch.
   [[nodiscard]] bool is_batchable() const;
 

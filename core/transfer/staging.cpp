@@ -33,12 +33,23 @@ void Staging::rank_again() {
 void Staging::add(Feed feed) {
   const Rank rank = rank_of(feed);
   std::unique_lock lock(mutex_);
+  if (!feed.is_held_back()) all_are_held_back_ = false;
   waiting_.emplace(rank, std::move(feed));
   pump(lock);
 }
 
-bool Staging::has_slot_for(int priority) const {
-  return free_.size() > 1 || (!free_.empty() && priority > std::ranges::max(holders_));
+/// The end of the line if there is no slot for any.
+Staging::Line::iterator Staging::next_to_serve() {
+  if (waiting_.empty() || free_.empty()) return waiting_.end();
+  const int priority = -waiting_.begin()->first.first;
+  if (free_.size() > 1 || priority > std::ranges::max(holders_, {}, &Holder::priority).priority) {
+    return waiting_.begin();
+  }
+  if (all_are_held_back_ || std::ranges::any_of(holders_, &Holder::can_move)) return waiting_.end();
+  const auto ready = std::ranges::find_if(
+      waiting_, [](const auto& entry) { return !entry.second.is_held_back(); });
+  all_are_held_back_ = ready == waiting_.end();
+  return ready;
 }
 
 /// Takes those that can go along with `first` from the front of the queue.
@@ -63,6 +74,7 @@ void Staging::give_back(unsigned slot) {
   std::unique_lock lock(mutex_);
   holders_[slot] = unheld;
   free_.push_back(slot);
+  all_are_held_back_ = false;
   pump(lock);
 }
 
@@ -72,12 +84,12 @@ void Staging::pump(std::unique_lock<std::mutex>& lock) {
   // Priorities are lent without notice. A long queue is searched for them less often.
   if (++pumps_since_ranking_ > waiting_.size() / 64) rank_again();
   if (std::exchange(pumping_, true)) return;
-  while (!waiting_.empty() && has_slot_for(-waiting_.begin()->first.first)) {
+  for (auto next = next_to_serve(); next != waiting_.end(); next = next_to_serve()) {
     const unsigned slot = free_.back();
     free_.pop_back();
-    auto entry = waiting_.extract(waiting_.begin());
-    holders_[slot] = -entry.key().first;
-    std::vector<Feed> batch = take_batch(entry.mapped(), holders_[slot]);
+    auto entry = waiting_.extract(next);
+    holders_[slot] = {-entry.key().first, !entry.mapped().is_held_back()};
+    std::vector<Feed> batch = take_batch(entry.mapped(), holders_[slot].priority);
     lock.unlock();
 
     entry.mapped().submit_next(

@@ -226,5 +226,21 @@ TEST(RandomGraphs, WithInferredDependenciesComputeWhatALoopDoes) {
   }
 }
 
+TEST(Hazards, ANestedUseWaitsForWritersOfWhatTheOuterDidNotDeclare) {
+  for (const std::size_t written : {0, 8}) {
+    const Runtime runtime = make_runtime({"scheduler.manual=true"});
+    const Buffer buffer = runtime.device("sim").allocate(12);
+    Trail trail;
+    runtime.submit(trail.on_host('w'), {.priority = 1, .writes = {buffer.slice(written, 4)}});
+    const auto outer = [&] {
+      const Operation inner = runtime.submit(trail.on_host('r'), {.reads = {buffer}});
+      EXPECT_EQ(inner.state(), OperationState::waiting);
+      inner.wait();
+    };
+    runtime.submit(outer, {.writes = {buffer.slice(4, 4)}}).wait();
+    EXPECT_EQ(trail.letters(), "wr");
+  }
+}
+
 }  // namespace
 }  // namespace hoist::testing_support

@@ -192,5 +192,50 @@ TEST(Queue, DestroyingTheRuntimeEndsWhatIsPausedOrLeftToBeStepped) {
   }
 }
 
+TEST(Stepping, AWaitInsideAFunctionStepsOnlyWhatItNeeds) {
+  const Runtime runtime = make_runtime({"scheduler.manual=true"});
+  const Device sim = runtime.device("sim");
+  Trail trail;
+  const Operation first = runtime.submit([&] {
+    const Operation kernel = runtime.submit(sim, trail.on_device('a'));
+    runtime.submit(trail.on_host('b'), {.after = {kernel}}).wait();
+    runtime.submit(sim, trail.on_device('c'));
+    runtime.queue(sim).available().wait();
+  });
+  const Operation second = runtime.submit([&] {
+    EXPECT_TRUE(first.wait_for(Seconds(0)));
+    trail.on_host('d')();
+  });
+  second.wait();
+  EXPECT_EQ(trail.letters(), "abcd");
+}
+
+TEST(Queue, ACopyGoesOnWhileFunctionsTakeEveryHostThread) {
+  const Runtime runtime = make_runtime({"host.threads=1"});
+  const Bytes bytes = random_bytes(mib, 1);
+  Gate gate;
+  const Operation held = hold_host(runtime, gate);
+  const Operation copy = runtime.copy(bytes, runtime.device("sim").allocate(mib));
+  EXPECT_TRUE(copy.wait_for(Seconds(10)));
+  gate.open();
+  runtime.barrier({held, copy}).wait();
+}
+
+TEST(Queue, AnAllocationWaitsForOperationsThatHoldDroppedBuffers) {
+  const Runtime runtime = make_runtime({"backends.sim.bandwidth=100MB/s"});
+  const Device sim = runtime.device("sim");
+  sim.set_budget(5 * mib);
+  const Bytes bytes(3 * mib);
+  for (int i = 0; i < 3; ++i) {
+    EXPECT_NO_THROW(runtime.copy(bytes, sim.allocate(bytes.size(), sim.stream())));
+  }
+  runtime.synchronize({sim});
+
+  const auto use = [](const Device&, const Stream&, const LocalBuffers&) {};
+  const std::vector visits{runtime.submit("sim", use, {.reads = {bytes}}),
+                           runtime.submit("sim", use, {.reads = {bytes}})};
+  EXPECT_NO_THROW(runtime.barrier(visits).wait());
+}
+
 }  // namespace
 }  // namespace hoist::testing_support

@@ -1,5 +1,6 @@
 #include <cstring>
 #include <optional>
+#include <thread>
 
 #include "support/rig.hpp"
 
@@ -65,6 +66,23 @@ TEST(Transfer, AnUrgentCopyOvertakesALongOneThatHoldsEverySlot) {
   EXPECT_EQ(long_copy_then, OperationState::running);
 }
 
+TEST(Transfer, ACopyThatCanStartPassesOneThatWaitsInEverySlot) {
+  const Runtime runtime = make_runtime({"transfers.chunk=4KiB", "host.threads=1"});
+  const Device sim = runtime.device("sim");
+  const Bytes bytes = random_bytes(128 * kib, 6);
+  const Buffer target = sim.allocate(bytes.size());
+  Gate gate;
+  sim.stream().run(gate.waiter());
+  const Operation parked =
+      runtime.copy(bytes, sim.allocate(bytes.size()), {.after = {runtime.record(sim.stream())}});
+  while (parked.state() < OperationState::running) std::this_thread::yield();
+  const Operation passing = runtime.copy(bytes, target);
+  EXPECT_TRUE(passing.wait_for(Seconds(10)));
+  gate.open();
+  runtime.barrier({parked, passing}).wait();
+  EXPECT_EQ(read_back(runtime, target), bytes);
+}
+
 TEST(Transfer, SmallCopiesThatWaitShareCallsToTheDriver) {
   // Singly, they would run into the fault.
   const Runtime runtime = make_runtime(
@@ -74,17 +92,17 @@ TEST(Transfer, SmallCopiesThatWaitShareCallsToTheDriver) {
   const Buffer buffer = runtime.device("sim").allocate(count * 256);
   Bytes seen(sent.size());
   for (const bool up : {true, false}) {
-    // The first copy's host step waits behind the start of all the others.
-    Gate gate;
-    runtime.submit(gate.waiter());
-    gate.await_arrival();
+    // The first copy keeps its slot until all the others have started.
+    const Queue queue = runtime.queue(runtime.device("sim"));
+    queue.pause();
     std::vector<Operation> copies;
     for (std::size_t i = 0; i < count; ++i) {
       const Buffer there = buffer.slice(i * 256, 100);
       copies.push_back(up ? runtime.copy(std::span(sent).subspan(i * 100, 100), there)
                           : runtime.copy(there, std::span(seen).subspan(i * 100, 100)));
     }
-    gate.open();
+    while (copies.back().state() < OperationState::running) std::this_thread::yield();
+    queue.resume();
     runtime.barrier(copies).wait();
   }
   EXPECT_EQ(seen, sent);
