@@ -147,7 +147,8 @@ Budget::Receipt HostPool::take_pinned(const backend::Device& device, std::uint64
 }
 
 void HostPool::warn_of_refusal(const Error& error) const {
-  log_(LogLevel::warning, "{}; using pageable memory, which is slower", error.what());
+  log_(has_warned_.exchange(true) ? LogLevel::debug : LogLevel::warning,
+       "{}; using pageable memory, which is slower", error.what());
 }
 
 void HostPool::empty_cache() { cache_->release(UINT64_MAX, Wait::no); }

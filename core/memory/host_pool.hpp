@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -72,6 +73,7 @@ class HostPool {
   std::shared_ptr<PinnedCache> cache_;
   Numa numa_;
   Log log_;
+  mutable std::atomic<bool> has_warned_{false};
 };
 
 }  // namespace hoist::memory

@@ -178,7 +178,7 @@ bool Model::has_outdated_plan() const {
   const double bandwidth = bandwidth_within(*blueprint_, facilities(), allowance_);
   return history_.revision() != planned_revision_ || differs(nesting.ring, planned_nesting_.ring) ||
          differs(nesting.workspace, planned_nesting_.workspace) ||
-         std::abs(std::log2(bandwidth / planned_bandwidth_)) > 0.5;
+         (!trusts_hints() && std::abs(std::log2(bandwidth / planned_bandwidth_)) > 0.5);
 }
 
 /// What a lease does first. A refusal lowers the allowance, so one more try is likely to succeed.

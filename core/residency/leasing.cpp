@@ -78,7 +78,7 @@ History::Position Model::arrive(const Hold& hold) {
 /// Only a model that streams has a use for compute times: at first, and now and then to see whether
 /// they have changed.
 bool Model::should_time() const noexcept {
-  return streams_ && facilities().device().capabilities().timing &&
+  return streams_ && !trusts_hints() && facilities().device().capabilities().timing &&
          (!history_.is_timed() || rhythm_.rounds() <= 4 || rhythm_.rounds() % 4 == 0);
 }
 

@@ -121,6 +121,10 @@ class Model {
   [[nodiscard]] Draft draft(std::uint64_t allowance) const;
   void begin_round();
   void review(std::uint64_t idle_since);
+  /// A declared compute time stands for the first passes, whose own times are the least typical.
+  [[nodiscard]] bool trusts_hints() const noexcept {
+    return blueprint_->options.compute_time && rhythm_.rounds() < 8;
+  }
   [[nodiscard]] bool has_outdated_plan() const;
   void maintain();
   void trim_host_tier();

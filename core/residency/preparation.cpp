@@ -14,10 +14,13 @@ namespace {
 /// The work on one device. The lock is held throughout, except where a function takes it.
 class Preparation {
  public:
-  Preparation(Venue& venue, std::vector<Model*> models)
-      : venue_(venue), models_(std::move(models)), kept_bytes_(venue.kept_bytes) {
-    std::ranges::stable_sort(models_, std::greater{},
-                             [](const Model* model) { return model->standing().priority; });
+  Preparation(Venue& venue, const std::vector<Model*>& models)
+      : venue_(venue), kept_bytes_(venue.kept_bytes) {
+    const auto priority = [](const Model* model) { return model->standing().priority; };
+    for (Model* model : models) {
+      models_.insert(std::ranges::upper_bound(models_, priority(model), std::greater{}, priority),
+                     model);
+    }
     for (Model* model : models_) ++model->preparations;
     ++venue_.preparations;
   }
@@ -175,7 +178,7 @@ class Preparation {
   }
 
   Venue& venue_;
-  std::vector<Model*> models_;
+  std::vector<Model*> models_;  // the most important first
   std::uint64_t kept_bytes_;
   Starvation starvation_{venue_};
   std::vector<std::pair<std::shared_ptr<const Blueprint>, Model::Stance>> before_;
@@ -200,7 +203,7 @@ Operation prepare(std::span<const Clone* const> clones, std::optional<std::uint6
   if (!turn) first.facilities().scheduler().while_blocked([&] { turn.lock(); });
   Lock lock = first.residency().lock();
   std::list<Preparation> preparations;
-  for (auto& [venue, models] : by_venue) preparations.emplace_back(*venue, std::move(models));
+  for (const auto& [venue, models] : by_venue) preparations.emplace_back(*venue, models);
   try {
     for (Preparation& preparation : preparations) preparation.check(lock, working_memory, full);
     for (Preparation& preparation : preparations) preparation.run(lock, working_memory);
@@ -210,9 +213,10 @@ Operation prepare(std::span<const Clone* const> clones, std::optional<std::uint6
   }
 
   // The first clone of a model is likely to run first, so it has the last word.
-  for (auto clone = clones.rbegin(); clone != clones.rend(); ++clone) {
-    (*clone)->model().touch();
-    (*clone)->model().switch_to((*clone)->patching());
+  for (std::size_t left = clones.size(); left > 0; --left) {
+    const Clone& clone = *clones[left - 1];
+    clone.model().touch();
+    clone.model().switch_to(clone.patching());
   }
   std::vector<Operation> loads;
   for (const Clone* clone : clones) {

@@ -115,7 +115,9 @@ def test_the_library_has_a_versioned_name_and_exports_only_its_api(libraries):
 def test_headers_include_only_each_other_and_the_standard_library(prefix):
     for header in prefix.glob("include/**/*.h*"):
         for name in re.findall(r'#include [<"](.*/.*)[>"]', header.read_text()):
-            assert (prefix / "include" / name).exists(), header
+            is_opt_in = header.name == "asio.hpp" and name.startswith("boost/asio/")
+            assert is_opt_in or (prefix / "include" / name).exists(), header
+    assert "asio" not in (prefix / "include/hoist/hoist.hpp").read_text()
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang-14"])

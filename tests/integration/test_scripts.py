@@ -80,18 +80,20 @@ def test_bench_refuses_an_unknown_suite_and_lists_the_known_ones():
 
 
 def test_bench_prints_one_json_list_that_also_makes_a_table():
-    result = run(TOOLS / "bench", "stream", "--json")
+    result = run(TOOLS / "bench", "start", "--json")
     assert result.returncode == 0, result.stderr
-    rows = {row["peer_name"]: row for row in json.loads(result.stdout)}
-    assert rows["bound"]["peer"] == pytest.approx(1e3 * (128 << 20) / 500e6)
-    assert all("simulated" in row["case"] and row["unit"] == "ms" for row in rows.values())
+    rows = json.loads(result.stdout)
+    assert [(row["peer"], row["unit"], row["peer_name"]) for row in rows] == [
+        (30, "ms", "limit")
+    ] * 2
+    assert all(row["hoist"] > 0 and "start" in row["case"] for row in rows)
 
     table = subprocess.check_output(
         [sys.executable, TOOLS / "lib" / "bench_report.py", "table"],
-        input="\n".join(map(json.dumps, rows.values())),
+        input="\n".join(map(json.dumps, rows)),
         text=True,
     )
-    assert "268.4 ms  bound" in table.splitlines()[1]
+    assert "30.0 ms  limit" in table.splitlines()[1]
 
 
 def test_quickstart_generates_text_from_the_cache_without_a_network(no_network):

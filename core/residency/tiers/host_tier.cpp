@@ -132,14 +132,13 @@ HostCopyPtr HostTier::source_for(const Placement& placement, const PatchingPtr& 
   if (placement.kind != Placement::Kind::visit) return nullptr;
   if (shelf.rest == Rest::pinned_in_place) pin_in_place(shelf, patching);
   if (shelf.rest == Rest::pageable || shelf.rest == Rest::pinned) return stock(shelf, patching);
-  const HostCopyPtr copy = window_ ? window_->take(placement.unit) : nullptr;
+  HostCopyPtr copy = window_ ? window_->take(placement.unit) : nullptr;
   return copy && copy->serves(*patching) ? copy : nullptr;
 }
 
 /// Where there is no room beside another clone's copy, it takes that one's place.
 HostCopyPtr HostTier::stock(Shelf& shelf, const PatchingPtr& patching) {
-  const auto copy =
-      std::make_shared<HostCopy>(blueprint_, shelf.streamed, patching, caching(false));
+  auto copy = std::make_shared<HostCopy>(blueprint_, shelf.streamed, patching, caching(false));
   const std::uint64_t bytes = in_pages(copy->bytes());
   memory::HostPool::Block block = allocate(bytes, shelf.rest == Rest::pinned);
   if (!block && shelf.copies.empty() && shelf.rest == Rest::pinned) {

@@ -138,7 +138,8 @@ void Blueprint::lay_out(const std::vector<std::vector<std::size_t>>& users,
   }
   std::vector<std::size_t> sorted(assets.size());
   std::iota(sorted.begin(), sorted.end(), std::size_t{0});
-  std::ranges::stable_sort(sorted, {}, [&](std::size_t asset) { return unit_of[asset]; });
+  std::ranges::sort(sorted, {},
+                    [&](std::size_t asset) { return std::pair(unit_of[asset], asset); });
 
   std::vector<Asset> unsorted = std::exchange(assets, {});
   std::vector<std::size_t> moved_to(unsorted.size());
