@@ -32,6 +32,7 @@ Checkpoint made_up(const std::vector<std::pair<std::string, Shape>>& shapes, flo
 
 Checkpoint layers(int count) {
   std::vector<std::pair<std::string, Shape>> shapes;
+  shapes.reserve(count);
   for (int layer = 0; layer < count; ++layer) {
     shapes.emplace_back(fmt::format("blocks.{}.mix.weight", layer), Shape{width, width});
   }
