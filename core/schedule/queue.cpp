@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <chrono>
 #include <functional>
+#include <thread>
 #include <vector>
 
 #include "base/thread_role.hpp"
@@ -50,6 +51,7 @@ void schedule::Scheduler::retry_as_operations_end(const backend::Device& device,
            (node.is_transfer && !station.paused && (own == nullptr || node.has_started()));
   });
   for (const NodePtr& node : pending) node->awaited = true;
+  const bool is_in_a_chain = own != nullptr || !pending.empty();
 
   const auto has_ended = [](const NodePtr& node) { return node->has_ended(); };
   const auto one_has_ended = [&] { return std::erase_if(pending, has_ended) > 0; };
@@ -57,6 +59,12 @@ void schedule::Scheduler::retry_as_operations_end(const backend::Device& device,
     lock.unlock();
     if (retry()) return;
     lock.lock();
+  }
+  lock.unlock();
+
+  // A worker that served one of those may let go of its buffers a moment after it has ended.
+  for (int nap = 0; is_in_a_chain && nap < 200 && !retry(); ++nap) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
 }
 

@@ -134,7 +134,8 @@ void wait_times_out_on_a_busy_stream(const Target& target) {
   Session session(target);
   const Stream stream = session.device().create_stream();
   for (int attempt = 0; attempt < 50; ++attempt) {
-    session.device().delay(stream);
+    // Ever more, since a thread on a busy machine may not run again for a long time.
+    for (int work = 0; work <= attempt; ++work) session.device().delay(stream);
     const std::uint64_t tick = stream.mark();
     if (stream.wait(tick, 1us) < tick) return stream.reach(tick);
   }

@@ -102,6 +102,7 @@ class Clones : public testing::Test {
   }
 
   /// Returns what the pass added to the figures.
+  // NOLINTNEXTLINE(modernize-use-nodiscard): it is also called for its checks
   ModelStats pass(const Model& model, float strength = 0, float shade = 0) const {
     const ModelStats before = model.stats();
     for (std::size_t layer = 0; layer < depth; ++layer) {

@@ -129,6 +129,7 @@ TEST_F(Tiers, TiedWeightsAreHeldOnceInAnyBudget) {
 class Learning : public Tiers {
  protected:
   /// The misses of the last pass.
+  // NOLINTNEXTLINE(modernize-use-nodiscard): it is also called for its checks
   std::uint64_t run(const Model& model, const std::vector<std::size_t>& order, int passes) const {
     std::uint64_t before = 0;
     for (int pass = 0; pass < passes; ++pass) {

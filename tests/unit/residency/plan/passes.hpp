@@ -32,7 +32,10 @@ inline Pass pass_of(const Sizes& sizes, double compute_seconds, std::uint64_t pa
 
 inline Sizes uneven_sizes(std::mt19937& random, std::size_t count) {
   Sizes sizes(count);
-  for (std::uint64_t& size : sizes) size = 1 + random() % (random() % 4 == 0 ? 900 : 90);
+  for (std::uint64_t& size : sizes) {
+    size = random();  // apart, since compilers differ in which operand they work out first
+    size = 1 + size % (random() % 4 == 0 ? 900 : 90);
+  }
   return sizes;
 }
 
