@@ -27,7 +27,8 @@ def route(hoist, tmp_path_factory):
         ("sim:0 sim:1", "staged", ["sim:0 to host", "host to sim:1"]),
         ("sim:0 sim:1 --set backends.sim.peer=on", "peer", ["sim:0 to sim:1"]),
         (
-            "pinned sim --from-dtype f16 --to-dtype f32",
+            # A link so slow that it costs more than converting, even under a sanitizer.
+            "pinned sim --from-dtype f16 --to-dtype f32 --set backends.sim.bandwidth=4MB/s",
             "direct",
             ["host to sim:0", "convert on sim:0"],
         ),
