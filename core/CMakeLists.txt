@@ -18,7 +18,7 @@ target_link_libraries(hoist_shared_parts PUBLIC hoist::plugin fmt::fmt)
 
 # The objects are a target of their own so that unit tests can reach what libhoist hides.
 hoist_sources(sources base config policy checkpoint backend memory schedule transfer
-                      ops residency runtime)
+                      ops residency shard runtime)
 list(REMOVE_ITEM sources ${shared_parts})
 add_library(hoist_objects OBJECT ${sources})
 include(config/defaults.cmake)

@@ -104,6 +104,31 @@ void Layout::validate(const Shape& shape, std::span<const PartInfo> stored) cons
   }
 }
 
+std::uint64_t Layout::block_along(const Shape& /*shape*/, std::size_t /*dimension*/) const {
+  return 0;
+}
+
+PartSlice Layout::slice(const Shape& shape, const PartInfo& stored, std::size_t dimension,
+                        Interval run) const {
+  const std::uint64_t block = dimension < shape.size() ? block_along(shape, dimension) : 0;
+  if (block == 0) {
+    refuse(*this, format_shape(shape) + " cannot be cut in dimension " + to_string(dimension));
+  }
+  const std::uint64_t extent = shape[dimension];
+  const auto is_cut = [&](std::uint64_t index) { return index == extent || index % block == 0; };
+  if (run.first > extent || run.count > extent - run.first || !is_cut(run.first) ||
+      !is_cut(run.first + run.count)) {
+    refuse(*this, to_string(run.count) + " indices from " + to_string(run.first) + " on are not " +
+                      "whole blocks of " + to_string(block) + " out of " + to_string(extent));
+  }
+  return stored.name == input_scale_part ? PartSlice{stored} : cut(shape, stored, dimension, run);
+}
+
+PartSlice Layout::cut(const Shape& /*shape*/, const PartInfo& stored, std::size_t /*dimension*/,
+                      Interval /*run*/) const {
+  refuse(*this, "it does not say how to cut " + stored.name);
+}
+
 void Layout::decode(const PackedRange& from, void* to, DType dtype,
                     const CodingOptions& options) const {
   if (dtype != DType::f32 && dtype != DType::f16 && dtype != DType::bf16) {

@@ -64,6 +64,14 @@ enum class DType : std::uint8_t {
 /// Extents, outermost first. Empty for a scalar.
 using Shape = std::vector<std::uint64_t>;
 
+/// Consecutive indices of one dimension.
+struct Interval {
+  std::uint64_t first = 0;
+  std::uint64_t count = 0;
+
+  bool operator==(const Interval&) const = default;
+};
+
 /// The enumerator's own name; "bool" for DType::boolean.
 HOIST_API std::string_view name_of(DType dtype) noexcept;
 /// The reverse of name_of, in any letter case. Throws ErrorCode::invalid_argument.

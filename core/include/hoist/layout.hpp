@@ -31,6 +31,14 @@ struct PartInfo {
 /// A part that any layout may have: the scale of a layer's input. Decoding does not use it.
 inline constexpr const char* input_scale_part = "input_scale";
 
+/// What a slice of a tensor holds of one of its parts. Both are `runs` equal runs of bytes, and
+/// each of the slice's lies `offset` bytes into that of the whole.
+struct PartSlice {
+  PartInfo part;
+  std::uint64_t runs = 1;
+  std::uint64_t offset = 0;
+};
+
 /// A granule is the least that decodes on its own: an element, a block or a row. Granule `i` lies
 /// `i * bytes` into the data, and holds the logical elements from `i * elements` on. Any data
 /// behind the last one is padding, and zero.
@@ -97,6 +105,14 @@ class HOIST_API Layout {
   /// logical shape. Files may differ from `parts`: in a scale for each row, or one typed as bytes.
   void validate(const Shape& shape, std::span<const PartInfo> stored) const;
 
+  /// What cuts across this dimension must be multiples of, so that no packed byte has to change.
+  /// It is 0, as by default, if there can be none.
+  [[nodiscard]] virtual std::uint64_t block_along(const Shape& shape, std::size_t dimension) const;
+  /// What the tensor between two such cuts holds of a part that passed `validate`. A part that the
+  /// whole tensor shares is there in full.
+  [[nodiscard]] PartSlice slice(const Shape& shape, const PartInfo& stored, std::size_t dimension,
+                                Interval run) const;
+
   /// Writes the range's logical elements, densely, as f32, f16 or bf16. They are computed in f32
   /// and rounded once, and every instruction set gives the same bits. A scale of f32 must be
   /// finite. For fp8 and int8, an empty one stands for 1.
@@ -122,8 +138,12 @@ class HOIST_API Layout {
   [[nodiscard]] virtual bool accepts_size(const Shape& shape, const PartInfo& usual,
                                           std::uint64_t bytes) const;
 
-  // The work of the three functions above. Arguments have been checked, ranges are not empty, and
-  // several threads may be at work on other ranges.
+  /// The work of `slice`, for one of `parts(shape)` and a run that has been checked.
+  [[nodiscard]] virtual PartSlice cut(const Shape& shape, const PartInfo& stored,
+                                      std::size_t dimension, Interval run) const;
+
+  // The work of `decode`, `calibrate` and `encode`. Arguments have been checked, ranges are not
+  // empty, and several threads may be at work on other ranges.
   virtual void unpack(const PackedRange& from, void* to, DType dtype,
                       const CodingOptions& options) const = 0;
   virtual void set_scales(float amax, const std::vector<std::span<std::byte>>& companions) const;

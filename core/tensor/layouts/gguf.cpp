@@ -9,6 +9,7 @@
 
 #include "tensor/kernels.hpp"
 #include "tensor/layouts/builtin.hpp"
+#include "tensor/slicing.hpp"
 
 namespace hoist::tensor {
 namespace {
@@ -76,7 +77,17 @@ class GgufLayout final : public Layout {
     return shape;
   }
 
+  [[nodiscard]] std::uint64_t block_along(const Shape& shape,
+                                          std::size_t dimension) const override {
+    return dense_block_along(dtype_, shape, dimension);
+  }
+
  private:
+  [[nodiscard]] PartSlice cut(const Shape& shape, const PartInfo& /*stored*/, std::size_t dimension,
+                              Interval run) const override {
+    return dense_slice(parts(shape).front(), dimension, run);
+  }
+
   [[nodiscard]] bool accepts(const Shape& /*shape*/, const PartInfo& usual,
                              const PartInfo& stored) const override {
     return (stored.dtype == dtype_ || stored.dtype == DType::u8) && stored.bytes == usual.bytes;

@@ -10,6 +10,7 @@
 
 #include "tensor/kernels.hpp"
 #include "tensor/layouts/builtin.hpp"
+#include "tensor/slicing.hpp"
 #include "tensor/swizzle.hpp"
 
 namespace hoist::tensor {
@@ -48,6 +49,12 @@ class MicroscaledLayout : public Layout {
     Shape shape = data.shape;
     if (!shape.empty()) shape.back() *= block_.elements / block_.bytes;
     return shape;
+  }
+
+  /// Cuts fall between the tiles of the grid, so that its order holds in each piece.
+  [[nodiscard]] std::uint64_t block_along(const Shape& /*shape*/,
+                                          std::size_t dimension) const override {
+    return dimension == 0 ? swizzle_rows : swizzle_columns * block_.elements;
   }
 
  protected:
@@ -91,6 +98,27 @@ class MicroscaledLayout : public Layout {
   }
 
  private:
+  [[nodiscard]] PartSlice cut(const Shape& shape, const PartInfo& stored, std::size_t dimension,
+                              Interval run) const override {
+    Shape kept = shape;
+    kept[dimension] = run.count;
+    if (stored.name == "weight") {
+      if (dimension == 1) {
+        return dense_slice(stored, 1,
+                           {run.first / block_.elements * block_.bytes, granules(kept).bytes});
+      }
+      const bool takes_padding = run.count > 0 && run.first + run.count == shape[0];
+      return dense_slice(stored, 0,
+                         {run.first, takes_padding ? stored.shape[0] - run.first : run.count});
+    }
+    if (stored.name != "weight_scale") return {stored};
+    PartInfo grid = make_part(stored.name, stored.dtype, parts(kept)[1].shape);
+    if (grid.bytes == 0) return {std::move(grid)};
+    if (dimension == 0) return {std::move(grid), 1, swizzled_row(run.first, grid_columns(shape))};
+    const std::uint64_t rows_of_tiles = grid.shape[0] / swizzle_rows;
+    return {std::move(grid), rows_of_tiles, swizzled_column(run.first / block_.elements)};
+  }
+
   [[nodiscard]] std::uint64_t blocks_in_row(const Shape& shape) const {
     return round_up(shape[1], block_.elements) / block_.elements;
   }

@@ -6,6 +6,7 @@
 
 #include "tensor/kernels.hpp"
 #include "tensor/layouts/builtin.hpp"
+#include "tensor/slicing.hpp"
 
 namespace hoist::tensor {
 namespace {
@@ -32,7 +33,21 @@ class ScaledLayout final : public Layout {
     return {.count = elements_of(shape)};
   }
 
+  [[nodiscard]] std::uint64_t block_along(const Shape& /*shape*/,
+                                          std::size_t /*dimension*/) const override {
+    return 1;
+  }
+
  private:
+  [[nodiscard]] PartSlice cut(const Shape& shape, const PartInfo& stored, std::size_t dimension,
+                              Interval run) const override {
+    if (stored.name == "weight") {
+      return dense_slice(make_part(stored.name, stored.dtype, shape), dimension, run);
+    }
+    const bool is_for_each_row = elements_of(stored.shape) != 1;
+    return is_for_each_row && dimension == 0 ? dense_slice(stored, 0, run) : PartSlice{stored};
+  }
+
   [[nodiscard]] bool accepts(const Shape& shape, const PartInfo& usual,
                              const PartInfo& stored) const override {
     if (Layout::accepts(shape, usual, stored)) return true;
