@@ -2,18 +2,17 @@
 
 #include <fmt/core.h>
 
-#include <cstdint>
 #include <memory>
 #include <string_view>
 #include <utility>
+
+#include "hoist/log.hpp"
 
 namespace spdlog {
 class logger;  // NOLINT(readability-identifier-naming)
 }
 
 namespace hoist {
-
-enum class LogLevel : std::uint8_t { debug, info, warning, error, off };
 
 /// One runtime's log, written to standard error. Copies share it.
 class Log {
