@@ -11,6 +11,7 @@
 #include "hoist/export.hpp"
 #include "hoist/host_memory.hpp"
 #include "hoist/kernel.hpp"
+#include "hoist/policy.hpp"
 #include "hoist/stream.hpp"
 
 namespace hoist {
@@ -29,6 +30,9 @@ class HOIST_API Device {
  public:
   [[nodiscard]] const DeviceInfo& info() const noexcept;
   [[nodiscard]] Capabilities capabilities() const;
+  /// For a question to the Policy. Its free bytes are those that a model could have by evicting
+  /// others, and no more than an explicit budget.
+  [[nodiscard]] DeviceProfile profile() const;
 
   [[nodiscard]] MemoryStats memory() const;
   /// Limits what Hoist reserves on this device, to the device's size at most. Releases the cache

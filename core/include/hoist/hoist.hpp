@@ -22,6 +22,7 @@
 #include "hoist/operation.hpp"
 #include "hoist/patch.hpp"
 #include "hoist/plan.hpp"
+#include "hoist/policy.hpp"
 #include "hoist/queue.hpp"
 #include "hoist/route.hpp"
 #include "hoist/runtime.hpp"

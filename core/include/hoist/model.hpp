@@ -44,6 +44,13 @@ struct ModelStats {
   std::uint64_t bytes_read = 0;
 };
 
+/// A [models.NAME] of the config, with its files opened.
+struct NamedModel {
+  Checkpoint checkpoint;
+  std::optional<Device> device;  ///< empty to place it by its role
+  ModelOptions options;
+};
+
 /// A checkpoint on a device, which it shares with the runtime's other models. Copies name the same
 /// model, any thread may use it, and its memory is freed after the last copy, lease and weight.
 class HOIST_API Model {
@@ -68,6 +75,8 @@ class HOIST_API Model {
 
   [[nodiscard]] std::span<const std::string> groups() const noexcept;
   [[nodiscard]] const Device& device() const noexcept;
+  /// Its place and dtype, with the policy's reasons.
+  [[nodiscard]] const ModelChoice& choice() const noexcept;
   /// The plan in force. It changes with the room that there is and with what passes reveal.
   [[nodiscard]] Plan plan() const;
   [[nodiscard]] ModelStats stats() const;

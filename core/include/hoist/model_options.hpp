@@ -11,6 +11,7 @@
 #include "hoist/dtype.hpp"
 #include "hoist/export.hpp"
 #include "hoist/patch.hpp"
+#include "hoist/policy.hpp"
 #include "hoist/units.hpp"
 
 namespace hoist {
@@ -24,9 +25,6 @@ struct Group {
 /// One group for each layer, in natural order. A name belongs to the group that ends at its first
 /// number ("h.3.mlp.weight" to "h.3"), or else before its last dot ("wte.weight" to "wte").
 HOIST_API std::vector<Group> group_by_layer(const Checkpoint& checkpoint);
-
-/// What a model does in a pipeline, which decides where Runtime::device_for puts it.
-enum class Role : std::uint8_t { main, text_encoder, decoder };
 
 struct ModelOptions {
   std::string name{};  ///< for messages and Runtime::models; by default, the checkpoint's path
@@ -54,6 +52,24 @@ struct ModelOptions {
   std::map<std::string, Shape, std::less<>> shapes{};
   /// As Model::with_patches, but the unpatched weights are not loaded first.
   std::vector<Patch> patches{};
+  /// Decides its place if no device is named, and its dtype if that is automatic.
+  Role role = Role::main;
+  /// The policy chooses the dtype, and takes `dtype` as ModelProfile::requested.
+  bool auto_dtype = false;
+  /// What the policy may choose from, of f16, bf16 and f32. Empty for all.
+  std::vector<DType> tolerated_dtypes{};
+};
+
+/// What became of the options that were left to the policy.
+struct ModelChoice {
+  std::string device{};
+  std::optional<DType> dtype{};          ///< what leases give weights as; empty for as stored
+  std::optional<DType> compute_dtype{};  ///< for the application's kernels, if the policy chose
+  /// At the host, its device memory is freed after residency.idle_timeout without a lease.
+  Side rests_on = Side::host;
+  /// To the host, it takes no device memory and evicts nothing until it is leased or prepared.
+  Side first_loaded_to = Side::device;
+  Reasons reasons{};
 };
 
 struct PrepareOptions {

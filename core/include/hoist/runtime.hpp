@@ -4,7 +4,9 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -18,6 +20,7 @@
 #include "hoist/layout.hpp"
 #include "hoist/model.hpp"
 #include "hoist/operation.hpp"
+#include "hoist/policy.hpp"
 #include "hoist/queue.hpp"
 #include "hoist/route.hpp"
 #include "hoist/tensor.hpp"
@@ -31,6 +34,8 @@ namespace hoist {
 class HOIST_API Runtime {
  public:
   explicit Runtime(const Config& config = Config::from_environment());
+  /// With the host's own policy, which the config's tables extend.
+  Runtime(const Config& config, const Policy& policy);
   Runtime(Runtime&& other) noexcept;
   Runtime& operator=(Runtime&& other) noexcept;
   ~Runtime();
@@ -51,14 +56,27 @@ class HOIST_API Runtime {
   /// The first device of the first backend in `plugins.prefer` that has one. A software device
   /// is the last resort, and a simulated one must be listed there. Chosen once.
   [[nodiscard]] Device best_device() const;
-  /// The best device, or the CPU if that device's mode keeps such a model off it.
+  /// The best device, or the CPU if the policy keeps such a model off that.
   [[nodiscard]] Device device_for(Role role) const;
   [[nodiscard]] HostMemoryStats host_memory() const;
+  [[nodiscard]] Policy policy() const;
 
   /// Plans the model, evicts as much of others as it needs, and starts to move it. Throws
   /// ErrorCode::budget_too_small if not even its largest group fits, and then nothing has changed.
   [[nodiscard]] Model load(const Checkpoint& checkpoint, const Device& device,
                            const ModelOptions& options = {}) const;
+  /// The same where the policy puts a model of `options.role`.
+  [[nodiscard]] Model load(const Checkpoint& checkpoint, const ModelOptions& options = {}) const;
+  /// Loads what `named` gives.
+  [[nodiscard]] Model load(std::string_view name, const ModelOptions& options = {}) const;
+  /// Opens the config's [models.NAME]. What that sets replaces what `options` say, but its patches
+  /// are added. Throws ErrorCode::not_found, with the names that there are.
+  [[nodiscard]] NamedModel named(std::string_view name, const ModelOptions& options = {}) const;
+  [[nodiscard]] std::vector<std::string> model_names() const;
+  /// What `load` would choose now, on that device or else by role. Loads nothing.
+  [[nodiscard]] ModelChoice choose(const Checkpoint& checkpoint,
+                                   const std::optional<Device>& device,
+                                   const ModelOptions& options = {}) const;
   /// What `load` would do. Moves only enough to measure the link.
   [[nodiscard]] Plan plan(const Checkpoint& checkpoint, const Device& device,
                           const ModelOptions& options = {}) const;
