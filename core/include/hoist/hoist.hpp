@@ -26,6 +26,8 @@
 #include "hoist/queue.hpp"
 #include "hoist/route.hpp"
 #include "hoist/runtime.hpp"
+#include "hoist/split.hpp"
+#include "hoist/stages.hpp"
 #include "hoist/stream.hpp"
 #include "hoist/tensor.hpp"
 #include "hoist/text.hpp"

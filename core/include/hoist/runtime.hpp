@@ -23,6 +23,7 @@
 #include "hoist/policy.hpp"
 #include "hoist/queue.hpp"
 #include "hoist/route.hpp"
+#include "hoist/split.hpp"
 #include "hoist/tensor.hpp"
 #include "hoist/view.hpp"
 
@@ -93,6 +94,29 @@ class HOIST_API Runtime {
   [[nodiscard]] std::vector<ModelStats> models() const;
   /// Model::unload for each, also those marked to stay.
   void unload_all() const;
+
+  /// Spreads a model over these devices, or if there are none over the config's. Throws
+  /// ErrorCode::budget_too_small, before anything is allocated, if a share cannot fit.
+  [[nodiscard]] SplitModel load_split(const Checkpoint& checkpoint,
+                                      const std::vector<Device>& devices,
+                                      const ModelOptions& options = {},
+                                      const SplitOptions& split = {}) const;
+  /// The config's [models.NAME], on the devices and with the split that it states.
+  [[nodiscard]] SplitModel load_split(std::string_view name, const ModelOptions& options = {},
+                                      const SplitOptions& split = {}) const;
+  /// What `load_split` would do. Moves only enough to measure the links.
+  [[nodiscard]] SplitPlan plan_split(const Checkpoint& checkpoint,
+                                     const std::vector<Device>& devices,
+                                     const ModelOptions& options = {},
+                                     const SplitOptions& split = {}) const;
+  /// What `plan_stages` needs: the model as that device would hold it, and the devices, measured.
+  [[nodiscard]] Workload workload(const Checkpoint& checkpoint, const Device& device,
+                                  const ModelOptions& options = {},
+                                  const SplitOptions& split = {}) const;
+  [[nodiscard]] std::vector<DeviceCosts> costs(const Checkpoint& checkpoint,
+                                               const std::vector<Device>& devices,
+                                               const ModelOptions& options = {},
+                                               const SplitOptions& split = {}) const;
 
   // NOLINTBEGIN(modernize-use-nodiscard): an operation runs whether or not its handle is kept.
 
