@@ -1,19 +1,21 @@
-// One file for each. A command gathers a report, and words it for people or hands it to json.hpp.
+// A command has a file of its own, with its flags, its help, and its result as text and as JSON.
 #pragma once
 
-#include <string>
+#include <vector>
 
-#include "arguments.hpp"
+#include "command.hpp"
 
 namespace hoist::cli {
 
-/// Becomes the program hoist-conform, which prints as it goes and sets the exit status.
-[[noreturn]] std::string conform(const Arguments& arguments, const Config& config);
-std::string convert(const Arguments& arguments, const Config& config);
-std::string devices(const Arguments& arguments, const Config& config);
-std::string inspect(const Arguments& arguments, const Config& config);
-std::string plan(const Arguments& arguments, const Config& config);
-std::string route(const Arguments& arguments, const Config& config);
-std::string run(const Arguments& arguments, const Config& config);
+Command conform_command();
+Command convert_command();
+Command devices_command();
+Command inspect_command();
+Command plan_command();
+Command route_command();
+Command run_command();
+
+/// In the order of the help, each with the flags of `context` behind its own.
+std::vector<Command> all_commands(Context& context);
 
 }  // namespace hoist::cli

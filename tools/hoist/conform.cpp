@@ -5,13 +5,21 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
+#include <memory>
 
 #include "commands.hpp"
 #include "console.hpp"
+#include "context.hpp"
+#include "flags.hpp"
 #include "hoist/error.hpp"
 
 namespace hoist::cli {
 namespace {
+
+struct ConformRequest {
+  std::string plugin;
+  std::vector<std::string> suite_flags;  ///< as hoist-conform takes them
+};
 
 /// "mine", for libhoist-mine.so.
 std::string backend_of(const std::filesystem::path& plugin) {
@@ -20,36 +28,67 @@ std::string backend_of(const std::filesystem::path& plugin) {
   return stem.starts_with(prefix) ? stem.substr(prefix.size()) : stem;
 }
 
-std::vector<std::string> suite_command(const Arguments& arguments) {
+std::vector<std::string> suite_command(const ConformRequest& asked, const Context& context) {
   std::vector<std::string> words{"hoist"};
-  const std::string table = fmt::format("backends.{}.", backend_of(arguments.plugin));
-  for (const std::string& setting : arguments.settings) {
+  const std::string table = fmt::format("backends.{}.", backend_of(asked.plugin));
+  for (const std::string& setting : context.settings) {
     if (setting.starts_with(table)) {
       words.push_back("--option=" + setting.substr(table.size()));
     } else {
       write_warning(fmt::format("--set {}: the suite reads only {}KEY", setting, table));
     }
   }
-  if (arguments.config) {
+  if (context.config_file) {
     write_warning("--config: the suite reads no file; give the plugin's options with --option");
   }
-  words.insert(words.end(), arguments.suite_flags.begin(), arguments.suite_flags.end());
-  if (arguments.json) words.emplace_back("--json");
-  words.insert(words.end(), {"--", arguments.plugin});
+  words.insert(words.end(), asked.suite_flags.begin(), asked.suite_flags.end());
+  if (context.json) words.emplace_back("--json");
+  words.insert(words.end(), {"--", asked.plugin});
   return words;
 }
 
-}  // namespace
-
-std::string conform(const Arguments& arguments, const Config& /*config*/) {
+/// The suite prints as it goes, and sets the exit status.
+[[noreturn]] void become_suite(const ConformRequest& asked, const Context& context) {
   const auto suite =
       std::filesystem::read_symlink("/proc/self/exe").replace_filename("hoist-conform");
-  std::vector<std::string> words = suite_command(arguments);
+  std::vector<std::string> words = suite_command(asked, context);
   std::vector<char*> pointers(words.size() + 1);
   std::ranges::transform(words, pointers.begin(), [](std::string& word) { return word.data(); });
   execv(suite.c_str(), pointers.data());
   throw Error(ErrorCode::io, fmt::format("cannot run {}, which is installed with this command: {}",
                                          suite.string(), std::strerror(errno)));
+}
+
+}  // namespace
+
+Command conform_command() {
+  const auto asked = std::make_shared<ConformRequest>();
+  const auto handed_on = [&](const char* name, const char* value, const char* help,
+                             bool repeatable = false) {
+    const auto take = [asked, name](const std::string& text) {
+      asked->suite_flags.push_back(fmt::format("{}={}", name, text));
+    };
+    return Flag{.name = name, .value = value, .help = help, .take = take, .repeatable = repeatable};
+  };
+  return {.name = "conform",
+          .summary = "Check a plugin against the rules of plugin.h",
+          .details =
+              "The suite calls the plugin directly, and takes no setting from a config file. The "
+              "exit status is 1 if a case fails or the plugin has no device.",
+          .examples = {{"Check every device of a plugin", "hoist conform build/libhoist-mine.so"},
+                       {"Only its copies, on its second device",
+                        "hoist conform build/libhoist-mine.so --case copy --device 1"}},
+          .flags = {{.name = "PLUGIN_FILE",
+                     .help = "Such as build/libhoist-mine.so",
+                     .take = store_name(asked->plugin),
+                     .required = true,
+                     .offer = Offer::files},
+                    handed_on("--option", "KEY=VALUE",
+                              "An option for the plugin, as in [backends.NAME]", true),
+                    handed_on("--device", "INDEX", "Check only this device (default: all)"),
+                    handed_on("--case", "START", "Run only the cases whose names begin so"),
+                    handed_on("--timeout", "SECONDS", "For each case (default: 60)")},
+          .run = [asked](const Context& context) -> Output { become_suite(*asked, context); }};
 }
 
 }  // namespace hoist::cli

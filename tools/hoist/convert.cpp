@@ -4,9 +4,12 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <memory>
 
 #include "commands.hpp"
 #include "console.hpp"
+#include "context.hpp"
+#include "flags.hpp"
 #include "hoist/error.hpp"
 #include "hoist/text.hpp"
 #include "job.hpp"
@@ -15,6 +18,18 @@
 
 namespace hoist::cli {
 namespace {
+
+struct ConvertRequest {
+  std::string model;
+  std::string out;
+  std::string target;             ///< a dtype or a layout
+  std::vector<std::string> kept;  ///< patterns of names
+};
+
+struct ConvertReport {
+  std::string path;
+  ConvertResult result;
+};
 
 bool is_named(const TensorInfo& tensor, const std::string& pattern) {
   return tensor.name == pattern || fnmatch(pattern.c_str(), tensor.name.c_str(), 0) == 0;
@@ -34,14 +49,14 @@ void check_patterns(const Checkpoint& checkpoint, const std::vector<std::string>
   }
 }
 
-ConvertResult convert_with_progress(const Checkpoint& checkpoint, const Arguments& arguments) {
+ConvertResult convert_with_progress(const Checkpoint& checkpoint, const ConvertRequest& asked) {
   ProgressBar bar;
   const auto keep = [&](const TensorInfo& tensor) {
     return std::ranges::any_of(
-        arguments.kept, [&](const std::string& pattern) { return is_named(tensor, pattern); });
+        asked.kept, [&](const std::string& pattern) { return is_named(tensor, pattern); });
   };
   return hoist::convert(
-      checkpoint, arguments.out, arguments.target,
+      checkpoint, asked.out, asked.target,
       {.keep = keep, .on_progress = [&](double done) { bar.show("converting", done); }});
 }
 
@@ -51,18 +66,58 @@ std::string text_of(const ConvertReport& report) {
                      count_of(report.result.converted, "tensor"), report.result.copied);
 }
 
+Json json_of(const ConvertReport& report) {
+  return {{"path", report.path},
+          {"bytes", report.result.file_bytes},
+          {"converted", report.result.converted},
+          {"copied", report.result.copied},
+          {"warnings", report.result.warnings}};
+}
+
+std::string convert_model(const ConvertRequest& asked, const Context& context) {
+  if (asked.out.ends_with(".gguf")) {
+    throw Error(ErrorCode::invalid_argument,
+                asked.out + ": convert writes safetensors, not GGUF; give another name");
+  }
+  const Checkpoint checkpoint = open_checkpoint(asked.model);
+  check_patterns(checkpoint, asked.kept);
+  const ConvertReport report{asked.out, convert_with_progress(checkpoint, asked)};
+  for (const std::string& warning : report.result.warnings) write_warning(warning);
+  return context.json ? json_of(report).document() : text_of(report);
+}
+
 }  // namespace
 
-std::string convert(const Arguments& arguments, const Config& /*config*/) {
-  if (arguments.out.ends_with(".gguf")) {
-    throw Error(ErrorCode::invalid_argument,
-                arguments.out + ": convert writes safetensors, not GGUF; give another name");
-  }
-  const Checkpoint checkpoint = open_checkpoint(arguments.model);
-  check_patterns(checkpoint, arguments.kept);
-  const ConvertReport report{arguments.out, convert_with_progress(checkpoint, arguments)};
-  for (const std::string& warning : report.result.warnings) write_warning(warning);
-  return arguments.json ? json_of(report) : text_of(report);
+Command convert_command() {
+  const auto asked = std::make_shared<ConvertRequest>();
+  return {
+      .name = "convert",
+      .summary = "Write a model in another dtype or layout",
+      .details = "OUT appears only when it is whole, so a failure leaves what was there before.",
+      .examples = {{"Halve a model of f32",
+                    "hoist convert model.safetensors half.safetensors --to bf16"},
+                   {"Quantize all but the embeddings",
+                    "hoist convert model.safetensors q8.safetensors --to q8_0 --keep '*embed*'"}},
+      .flags = {model_argument(asked->model),
+                {.name = "OUT",
+                 .help = "The safetensors file to write",
+                 .take = store_name(asked->out),
+                 .required = true,
+                 .offer = Offer::files},
+                {.name = "--to",
+                 .value = "DTYPE_OR_LAYOUT",
+                 .help = "f32, f16, bf16, f8_e4m3fn or f8_e5m2; or, with scales, float8_e4m3fn, "
+                         "float8_e5m2, int8_tensorwise, mxfp8, nvfp4, q8_0 or q4_0",
+                 .take = store_name(asked->target),
+                 .required = true,
+                 .choices = {"f32", "f16", "bf16", "f8_e4m3fn", "f8_e5m2", "float8_e4m3fn",
+                             "float8_e5m2", "int8_tensorwise", "mxfp8", "nvfp4", "q8_0", "q4_0"}},
+                {.name = "--keep",
+                 .value = "PATTERN",
+                 .help = R"(Leave weights such as "*embed*" as they are)",
+                 .take = append_to(asked->kept),
+                 .repeatable = true}},
+      .run = [asked](const Context& context) { return convert_model(*asked, context); }};
 }
 
 }  // namespace hoist::cli

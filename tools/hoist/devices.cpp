@@ -2,12 +2,23 @@
 
 #include "commands.hpp"
 #include "console.hpp"
+#include "context.hpp"
 #include "hoist/error.hpp"
 #include "job.hpp"
 #include "json.hpp"
+#include "plugin_status.hpp"
 
 namespace hoist::cli {
 namespace {
+
+struct DevicesReport {
+  struct Row {
+    DeviceInfo info;
+    std::optional<MemoryStats> memory;  ///< missing if the device could not be opened
+  };
+  std::vector<Row> devices;
+  std::vector<PluginInfo> plugins;
+};
 
 /// One broken device must not hide the others.
 std::optional<MemoryStats> memory_of(const Device& device) {
@@ -42,15 +53,48 @@ std::string text_of(const DevicesReport& report) {
   return fmt::format("{}\n{}", devices.text(), plugins.text());
 }
 
-}  // namespace
+Json json_of(const DevicesReport& report) {
+  Json devices = Json::array();
+  for (const auto& [info, memory] : report.devices) {
+    devices.push({{"id", info.id},
+                  {"backend", info.backend},
+                  {"name", info.name},
+                  {"architecture", info.architecture},
+                  {"uuid", info.uuid},
+                  {"pci_address", info.pci_address},
+                  {"simulated", info.simulated},
+                  {"total_bytes", info.total_bytes},
+                  {"free_bytes", memory ? Json(memory->free_bytes) : Json()},
+                  {"budget_bytes", memory ? Json(memory->budget_bytes) : Json()}});
+  }
+  Json plugins = Json::array();
+  for (const PluginInfo& plugin : report.plugins) {
+    plugins.push({{"name", plugin.name},
+                  {"path", plugin.path},
+                  {"status", name_of(plugin.status)},
+                  {"reason", plugin.reason}});
+  }
+  return {{"devices", devices}, {"plugins", plugins}};
+}
 
-std::string devices(const Arguments& arguments, const Config& config) {
-  const Runtime runtime(config);
+std::string list_devices(const Context& context) {
+  const Runtime runtime(context.config);
   DevicesReport report{.devices = {}, .plugins = runtime.plugins()};
   for (const Device& device : runtime.devices()) {
     report.devices.push_back({device.info(), memory_of(device)});
   }
-  return arguments.json ? json_of(report) : text_of(report);
+  return context.json ? json_of(report).document() : text_of(report);
+}
+
+}  // namespace
+
+Command devices_command() {
+  return {.name = "devices",
+          .summary = "List the devices, best first, and the plugins",
+          .details = "A plugin without a device is listed with the reason.",
+          .examples = {{"See what this machine has", "hoist devices"},
+                       {"Try two simulated devices", "hoist devices --set backends.sim.devices=2"}},
+          .run = list_devices};
 }
 
 }  // namespace hoist::cli

@@ -1,23 +1,28 @@
+#include <algorithm>
 #include <csignal>
 #include <exception>
 #include <new>
 #include <string>
 
-#include "arguments.hpp"
+#include "commands.hpp"
 #include "console.hpp"
+#include "context.hpp"
+#include "help.hpp"
 #include "hoist/error.hpp"
+#include "parser.hpp"
 
 namespace hoist::cli {
 namespace {
 
-constexpr int status_failed = 1;
-constexpr int status_bad_input = 2;
-
-std::string execute(const Arguments& arguments) {
-  if (arguments.command == nullptr) return arguments.help;
-  Config config = Config::from_environment(arguments.config);
-  for (const std::string& assignment : arguments.settings) config.set(assignment);
-  return arguments.command(arguments, config);
+Output execute(int argc, const char* const* argv) {
+  Context context;
+  const std::vector<Command> commands = all_commands(context);
+  const Wish wish = parse_command_line(commands, argc, argv);
+  if (wish.kind == Wish::Kind::version) return version_line();
+  if (wish.kind == Wish::Kind::help) return help_on(commands, wish.name);
+  const Command& command = *std::ranges::find(commands, wish.name, &Command::name);
+  if (command.needs_config) context.config = context.read_config();
+  return command.run(context);
 }
 
 /// The library speaks of a budget; on the command line that has a flag.
@@ -30,8 +35,9 @@ std::string in_terms_of_flags(std::string message) {
 
 int exit_status(int argc, const char* const* argv) {
   try {
-    write_output(execute(parse_arguments(argc, argv)));
-    return 0;
+    const Output output = execute(argc, argv);
+    write_output(output.text);
+    return output.status;
   } catch (const Error& error) {
     const bool is_budget = error.code() == ErrorCode::budget_too_small;
     write_error(is_budget ? in_terms_of_flags(error.what()) : error.what());

@@ -3,14 +3,22 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <memory>
 #include <utility>
 
 #include "commands.hpp"
+#include "context.hpp"
 #include "job.hpp"
 #include "json.hpp"
 
 namespace hoist::cli {
 namespace {
+
+struct PlanReport {
+  DeviceInfo device;
+  Plan plan;
+  std::optional<std::uint64_t> free_streaming_bytes{};  ///< only given a compute time
+};
 
 constexpr std::size_t drawing_columns = 64;
 
@@ -75,7 +83,7 @@ std::string text_of(const PlanReport& report) {
   for (const PlannedGroup& group : plan.groups) {
     groups.add({group.name, format_size(group.bytes), place_of(group)});
   }
-  Table summary = summary_of(report);
+  Table summary = summary_of(report.device, plan);
   summary.add({"Reason", plan.reason});
   if (plan.streamed_bytes > 0 || report.free_streaming_bytes) {
     summary.add({"Advice", advice_on(report)});
@@ -83,16 +91,45 @@ std::string text_of(const PlanReport& report) {
   return fmt::format("{}\n{}{}", groups.text(), drawing_of(plan), summary.text());
 }
 
-}  // namespace
+Json json_of(const PlanReport& report) {
+  Json json = figures_of(report.device, report.plan);
+  if (report.free_streaming_bytes) json.add("free_streaming_bytes", *report.free_streaming_bytes);
+  Json groups = Json::array();
+  for (const PlannedGroup& group : report.plan.groups) {
+    groups.push({{"name", group.name},
+                 {"bytes", group.bytes},
+                 {"resident", group.is_resident()},
+                 {"resident_bytes", group.resident_bytes}});
+  }
+  return json.add("groups", std::move(groups));
+}
 
-std::string plan(const Arguments& arguments, const Config& config) {
-  const Job job(arguments, config);
+std::string plan_model(const JobRequest& asked, const Context& context) {
+  const Job job(asked, context.config);
   PlanReport report{job.device.info(), job.runtime.plan(job.checkpoint, job.device, job.options)};
   if (job.options.compute_time) {
     report.free_streaming_bytes =
         job.runtime.free_streaming_budget(job.checkpoint, job.device, job.options);
   }
-  return arguments.json ? json_of(report) : text_of(report);
+  return context.json ? json_of(report).document() : text_of(report);
+}
+
+}  // namespace
+
+Command plan_command() {
+  const auto asked = std::make_shared<JobRequest>();
+  return {.name = "plan",
+          .summary = "Show which layers would stay on the device",
+          .details =
+              "It predicts a pass without loading the model. Given --compute-ms, it also says "
+              "which budget would hide the link.",
+          .examples =
+              {{"Predict a pass within 2 GiB",
+                "hoist plan model.safetensors --memory 2GiB --compute-ms 40"},
+               {"The same for a card that is not here",
+                "hoist plan model.safetensors --device sim --set backends.sim.bandwidth=12GB/s"}},
+          .flags = asked->flags(),
+          .run = [asked](const Context& context) { return plan_model(*asked, context); }};
 }
 
 }  // namespace hoist::cli

@@ -7,6 +7,7 @@
 #include <chrono>
 #include <cstdlib>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <system_error>
 #include <utility>
@@ -14,12 +15,32 @@
 #include <vector>
 
 #include "commands.hpp"
+#include "context.hpp"
+#include "flags.hpp"
 #include "hoist/hoist.hpp"
 #include "json.hpp"
 #include "table.hpp"
 
 namespace hoist::cli {
 namespace {
+
+struct RouteRequest {
+  std::string from;
+  std::string to;
+  std::uint64_t bytes = 0;
+  std::optional<DType> from_dtype;
+  std::optional<DType> to_dtype;
+  bool measure = false;
+};
+
+struct RouteReport {
+  std::string from;
+  std::string to;
+  std::uint64_t bytes = 0;
+  bool simulated = false;
+  Route route;
+  std::optional<Seconds> measured{};
+};
 
 /// One end of the route, with what a real copy needs there.
 class RouteEnd {
@@ -141,10 +162,29 @@ std::string text_of(const RouteReport& report) {
   return route.legs.empty() ? summary.text() : legs.text() + '\n' + summary.text();
 }
 
-}  // namespace
+Json json_of(const RouteReport& report) {
+  const Route& route = report.route;
+  Json legs = Json::array();
+  for (const Route::Leg& leg : route.legs) {
+    legs.push({{"name", leg.name},
+               {"bytes", leg.bytes},
+               {"latency_seconds", leg.latency.count()},
+               {"bytes_per_second", leg.bandwidth},
+               {"measured", leg.is_measured}});
+  }
+  return {{"from", report.from},
+          {"to", report.to},
+          {"bytes", report.bytes},
+          {"simulated", report.simulated},
+          {"strategy", name_of(route.strategy)},
+          {"reason", route.reason},
+          {"predicted_seconds", route.predicted.count()},
+          {"measured_seconds", report.measured ? Json(report.measured->count()) : Json()},
+          {"chunks", route.chunks},
+          {"legs", legs}};
+}
 
-std::string route(const Arguments& arguments, const Config& config) {
-  const RouteArguments& asked = arguments.route;
+std::string explain_route(const RouteRequest& asked, const Context& context) {
   const DType from_dtype = asked.from_dtype.value_or(asked.to_dtype.value_or(DType::u8));
   const DType to_dtype = asked.to_dtype.value_or(from_dtype);
   const DTypeBlock block = block_of(from_dtype);
@@ -155,9 +195,9 @@ std::string route(const Arguments& arguments, const Config& config) {
   }
   const std::uint64_t elements = asked.bytes / block.bytes * block.elements;
 
-  const Runtime runtime(config);
-  RouteEnd from(runtime, asked.ends.at(0), from_dtype);
-  RouteEnd to(runtime, asked.ends.at(1), to_dtype);
+  const Runtime runtime(context.config);
+  RouteEnd from(runtime, asked.from, from_dtype);
+  RouteEnd to(runtime, asked.to, to_dtype);
   from.fill_file(16 * mib);  // to time the reading
   RouteReport report{from.name(), to.name(), asked.bytes, from.is_simulated() || to.is_simulated(),
                      runtime.route(from.place(), to.place(), elements)};
@@ -167,7 +207,50 @@ std::string route(const Arguments& arguments, const Config& config) {
             ? Seconds{}
             : time_copy(runtime, from.allocate(elements, to), to.allocate(elements, from));
   }
-  return arguments.json ? json_of(report) : text_of(report);
+  return context.json ? json_of(report).document() : text_of(report);
+}
+
+}  // namespace
+
+Command route_command() {
+  const auto asked = std::make_shared<RouteRequest>();
+  const auto end = [](const char* name, std::string& target) {
+    return Flag{.name = name,
+                .help = "A device, or host, pinned or file",
+                .take = store_name(target),
+                .required = true,
+                .offer = Offer::devices,
+                .choices = {"host", "pinned", "file"}};
+  };
+  const auto dtype = [](const char* name, const char* help, std::optional<DType>& target) {
+    return Flag{.name = name,
+                .value = "TYPE",
+                .help = help,
+                .take = store_parsed(target, parse_dtype),
+                .choices = {"f32", "f16", "bf16", "f8_e4m3fn", "f8_e5m2", "u8"}};
+  };
+  const auto size = [](const std::string& text) { return parse_size(text); };
+  return {.name = "route",
+          .summary = "Explain how a copy would go, and how long it takes",
+          .examples = {{"Time the way from a file to a card",
+                        "hoist route file cuda:0 --size 256MiB --measure"},
+                       {"See where a cast would be done",
+                        "hoist route host cuda:0 --size 1GiB --from-dtype bf16 --to-dtype f32"}},
+          .flags = {end("FROM", asked->from),
+                    end("TO", asked->to),
+                    {.name = "--size",
+                     .value = "SIZE",
+                     .help = "Of the source, such as 256MiB",
+                     .take = store_parsed(asked->bytes, size),
+                     .required = true},
+                    dtype("--from-dtype", "What the source holds (default: as the target)",
+                          asked->from_dtype),
+                    dtype("--to-dtype", "What the target holds (default: as the source)",
+                          asked->to_dtype),
+                    {.name = "--measure",
+                     .help = "Make such a copy too, and time it",
+                     .take = turn_on(asked->measure)}},
+          .run = [asked](const Context& context) { return explain_route(*asked, context); }};
 }
 
 }  // namespace hoist::cli

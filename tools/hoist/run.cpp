@@ -1,113 +1,46 @@
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <chrono>
+#include <memory>
 #include <utility>
 
-#include "checksum.hpp"
 #include "commands.hpp"
-#include "console.hpp"
-#include "hoist/error.hpp"
-#include "job.hpp"
-#include "json.hpp"
+#include "context.hpp"
+#include "flags.hpp"
 #include "patches.hpp"
+#include "rehearsal.hpp"
 
 namespace hoist::cli {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
-double ratio(std::uint64_t part, std::uint64_t whole) {
-  return static_cast<double>(part) / static_cast<double>(whole);
-}
-
-/// The part of a pass's compute time that one group takes.
-double share_of(const PlannedGroup& group, const Plan& plan) {
-  return plan.model_bytes > 0 ? ratio(group.bytes, plan.model_bytes) : ratio(1, plan.groups.size());
-}
-
-/// Does what an application would, with Stream::occupy in place of its kernels.
-RunReport rehearse(const Job& job, const std::vector<Patch>& patches, unsigned passes,
-                   bool verify) {
-  const Stream stream = job.device.stream();
-  const Seconds compute = job.options.compute_time.value_or(Seconds::zero());
-  RunReport report;
-  if (verify) report.tensors.emplace();
-  Checksummer checksummer;
-  ProgressBar bar;
-
-  bar.show("loading", 0);
-  auto start = Clock::now();
-  ModelOptions options = job.options;
-  options.compute_time = compute;
-  options.patches = patches;
-  const Model model = job.runtime.load(job.checkpoint, job.device, options);
-  report.unmatched_keys.assign(model.unmatched_keys().begin(), model.unmatched_keys().end());
-  const Plan plan = model.plan();
-  const auto& groups = plan.groups;
-  ModelStats stats;
-
-  for (unsigned pass = 1; pass <= passes; ++pass) {
-    const std::string label = fmt::format("pass {} of {}", pass, passes);
-    for (std::size_t i = 0; i < groups.size(); ++i) {
-      const Lease lease = model.lease(i, stream);
-      const std::vector<Weight> weights = lease.weights();  // which decodes those that are packed
-      if (compute > Seconds::zero()) stream.occupy(compute * share_of(groups[i], plan));
-      if (verify && pass == passes) {
-        for (const Weight& weight : weights) {
-          report.tensors->push_back({std::string(weight.name), weight.dtype,
-                                     checksummer.of_buffer(job.runtime, weight.buffer, stream)});
-        }
-      }
-      bar.show(label, (pass - 1 + ratio(i + 1, groups.size())) / passes);
-    }
-    stream.synchronize();
-
-    const auto end = Clock::now();
-    const Seconds time = end - std::exchange(start, end);
-    const ModelStats before = std::exchange(stats, model.stats());
-    report.passes.push_back({.time = time,
-                             .stall = std::max(time - compute, Seconds::zero()),
-                             .bytes_moved = stats.bytes_moved - before.bytes_moved,
-                             .bytes_read = stats.bytes_read - before.bytes_read});
+struct RunRequest {
+  std::vector<Flag> flags() {
+    const auto count = [](const std::string& text) { return parse_number(text, 1U, 1'000'000U); };
+    const auto take_patch = [this](const std::string& text) {
+      if (text.empty()) refuse("the name is empty");
+      patches.push_back(text);
+    };
+    return job.flags() +
+           std::vector<Flag>{
+               {.name = "--passes",
+                .value = "N",
+                .help = "How many passes (default: 3)",
+                .take = store_parsed(passes, count)},
+               {.name = "--patch",
+                .value = "FILE[:STRENGTH]",
+                .help = "Apply a LoRA or a delta",
+                .take = take_patch,
+                .repeatable = true,
+                .offer = Offer::files},
+               {.name = "--verify",
+                .help = "Read the weights back in the last pass and compare them with the file",
+                .take = turn_on(verify)}};
   }
 
-  report.device = job.device.info();
-  report.plan = model.plan();
-  report.peak_bytes = job.device.memory().peak_bytes;
-  return report;
-}
-
-/// Reads the file again by the simplest way, which shares nothing with the transfers. Returns
-/// how many tensors are patched, and so were compared with a merge on the host instead.
-std::size_t compare_with_file(const Job& job, const std::vector<Patch>& patches,
-                              const std::vector<ReadBack>& tensors) {
-  const auto merged = checksums_on_host(job, patches);
-  const LayoutRegistry layouts = job.runtime.layouts();
-  Checksummer checksummer;
-  ProgressBar bar;
-  for (std::size_t i = 0; i < tensors.size(); ++i) {
-    bar.show("verifying", ratio(i, tensors.size()));
-    const auto& [name, dtype, found] = tensors[i];
-    const TensorInfo& tensor = *job.checkpoint.find(name);
-    const Quantization* packed =
-        job.options.dtype ? job.checkpoint.quantization_of(tensor) : nullptr;
-    const auto patched = merged.find(name);
-    const std::uint32_t expected =
-        patched != merged.end() ? patched->second
-        : packed != nullptr
-            ? checksummer.of_decoded(job.checkpoint, tensor, *layouts.at(packed->layout), dtype)
-            : checksummer.of_stored(job.checkpoint, tensor, dtype);
-    if (found != expected) {
-      throw Error(ErrorCode::failed,
-                  fmt::format("{}: tensor \"{}\" has CRC-32 {} on the device but {} in {}{}",
-                              job.device.info().id, name, format_checksum(found),
-                              format_checksum(expected), job.checkpoint.path().native(),
-                              patched != merged.end() ? " as patched on the host" : ""));
-    }
-  }
-  return merged.size();
-}
+  JobRequest job;
+  unsigned passes = 3;
+  std::vector<std::string> patches;  ///< as written, since a file's name may hold a colon
+  bool verify = false;
+};
 
 std::string text_of(const RunReport& report) {
   Table passes(">>>><");
@@ -121,7 +54,7 @@ std::string text_of(const RunReport& report) {
     passes.add({std::to_string(i + 1), format_duration(pass.time), format_duration(pass.stall),
                 format_size(pass.bytes_moved), note});
   }
-  Table summary = summary_of(report);
+  Table summary = summary_of(report.device, report.plan);
   summary.add({"Peak", format_size(report.peak_bytes) + " reserved"});
   if (report.tensors) {
     std::string verdict = count_of(report.tensors->size(), "tensor") + ", equal to the file";
@@ -131,15 +64,52 @@ std::string text_of(const RunReport& report) {
   return fmt::format("{}\n{}", passes.text(), summary.text());
 }
 
-}  // namespace
+Json json_of(const RunReport& report) {
+  Json passes = Json::array();
+  for (const Pass& pass : report.passes) {
+    passes.push({{"seconds", pass.time.count()},
+                 {"bytes_moved", pass.bytes_moved},
+                 {"bytes_read", pass.bytes_read},
+                 {"stall_seconds", pass.stall.count()}});
+  }
+  Json json = figures_of(report.device, report.plan);
+  json.add("peak_bytes", report.peak_bytes)
+      .add("unmatched_keys", report.unmatched_keys)
+      .add("passes", std::move(passes));
+  if (report.tensors) {
+    Json tensors = Json::array();
+    for (const auto& [name, dtype, crc32] : *report.tensors) {
+      tensors.push({{"name", name}, {"dtype", name_of(dtype)}, {"crc32", crc32}});
+    }
+    json.add("tensors", std::move(tensors));
+  }
+  return json;
+}
 
-std::string run(const Arguments& arguments, const Config& config) {
-  const Job job(arguments, config);
-  const std::vector<Patch> patches = open_patches(arguments.patches);
-  RunReport report = rehearse(job, patches, arguments.passes, arguments.verify);
+std::string run_model(const RunRequest& asked, const Context& context) {
+  const Job job(asked.job, context.config);
+  const std::vector<Patch> patches = open_patches(asked.patches);
+  RunReport report = rehearse(job, patches, asked.passes, asked.verify);
   warn_of_unmatched(report.unmatched_keys);
   if (report.tensors) report.patched = compare_with_file(job, patches, *report.tensors);
-  return arguments.json ? json_of(report) : text_of(report);
+  return context.json ? json_of(report).document() : text_of(report);
+}
+
+}  // namespace
+
+Command run_command() {
+  const auto asked = std::make_shared<RunRequest>();
+  return {.name = "run",
+          .summary = "Rehearse a model: lease every layer, pass after pass",
+          .details =
+              "The weights really move. The device is kept busy for --compute-ms a pass, in place "
+              "of the application's kernels.",
+          .examples = {{"Time a model within 2 GiB",
+                        "hoist run model.safetensors --memory 2GiB --compute-ms 40"},
+                       {"Check every weight as it arrives",
+                        "hoist run model.safetensors --dtype f16 --verify"}},
+          .flags = asked->flags(),
+          .run = [asked](const Context& context) { return run_model(*asked, context); }};
 }
 
 }  // namespace hoist::cli

@@ -1,0 +1,21 @@
+#include "commands.hpp"
+
+#include "context.hpp"
+#include "flags.hpp"
+
+namespace hoist::cli {
+
+std::vector<Command> all_commands(Context& context) {
+  std::vector<Command> commands;
+  commands.push_back(devices_command());
+  commands.push_back(inspect_command());
+  commands.push_back(plan_command());
+  commands.push_back(run_command());
+  commands.push_back(route_command());
+  commands.push_back(convert_command());
+  commands.push_back(conform_command());
+  for (Command& command : commands) command.flags = command.flags + context.flags();
+  return commands;
+}
+
+}  // namespace hoist::cli
