@@ -21,6 +21,7 @@ struct Access {
   static const auto& node(const auto& operation) { return operation.node_; }
   static const auto& contents(const auto& adapter) { return adapter.contents_; }
   static const auto& clone(const auto& model) { return model.clone_; }
+  static const auto& settings(const auto& config) { return config.settings_; }
   static const auto& state(const auto& device) { return device.state_; }
 };
 

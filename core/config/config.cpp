@@ -1,7 +1,11 @@
 #include "hoist/config.hpp"
 
-#include "base/fail.hpp"
-#include "base/text.hpp"
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
 #include "config/resolve.hpp"
 #include "config/sources.hpp"
 
@@ -10,46 +14,74 @@ namespace {
 
 using SharedSettings = std::shared_ptr<const config::Settings>;
 
-void add(SharedSettings& settings, std::vector<config::Entry> entries) {
-  // A Config that was moved from holds nothing, and starts again from the defaults.
-  settings = std::make_shared<const config::Settings>(
-      config::resolve(settings ? *settings : config::defaults(), std::move(entries)));
+SharedSettings with_sources(const config::Settings& base,
+                            const std::vector<config::Source>& sources) {
+  std::vector<config::Entry> entries;
+  for (const config::Source& read : sources) std::ranges::move(read(), std::back_inserter(entries));
+  return std::make_shared<const config::Settings>(config::resolve(base, entries, sources));
+}
+
+/// What the application said itself stays the same, and so do the paths in it.
+config::Source unchanging(std::vector<config::Entry> entries) {
+  const std::filesystem::path here = config::anchored(".").parent_path();
+  for (config::Entry& entry : entries) entry.folder = here;
+  return [entries = std::move(entries)] { return entries; };
+}
+
+std::string lines_of(const std::vector<ConfigProblem>& problems) {
+  std::string text;
+  for (const ConfigProblem& problem : problems)
+    text += (text.empty() ? "" : "\n") + to_string(problem);
+  return text;
 }
 
 }  // namespace
 
+std::string to_string(const ConfigOrigin& origin) {
+  if (origin.line == 0) return origin.source;
+  return fmt::format("{}:{}:{}", origin.source, origin.line, origin.column);
+}
+
+std::string to_string(const ConfigProblem& problem) {
+  return to_string(problem.origin) + ": " + problem.message;
+}
+
+ConfigError::ConfigError(std::vector<ConfigProblem> problems)
+    : Error(ErrorCode::bad_config, lines_of(problems)),
+      problems_(std::make_shared<const std::vector<ConfigProblem>>(std::move(problems))) {}
+
 Config::Config() : settings_(std::make_shared<const config::Settings>(config::defaults())) {}
 
 Config Config::from_environment(const std::optional<std::filesystem::path>& file) {
-  Config result;
-  add(result.settings_, config::entries_of_environment(file));
-  return result;
+  const auto chosen = file ? std::optional(config::anchored(*file)) : std::nullopt;
+  return Config(with_sources(config::defaults(),
+                             {[chosen] { return config::entries_of_environment(chosen); }}));
 }
 
 Config& Config::read_file(const std::filesystem::path& file) {
-  add(settings_, config::entries_of_file(file));
+  settings_ = with_sources(
+      *settings_, {[path = config::anchored(file)] { return config::entries_of_file(path); }});
   return *this;
 }
 
 Config& Config::read_text(std::string_view toml) {
-  add(settings_, config::entries_of_toml(toml, "config text"));
+  settings_ = with_sources(*settings_, {unchanging(config::entries_of_toml(toml, "config text"))});
   return *this;
 }
 
 Config& Config::set(std::string_view key, std::string_view value) {
-  add(settings_, {config::entry_of_assignment(key, value, "Config::set")});
+  settings_ = with_sources(*settings_,
+                           {unchanging({config::entry_of_assignment(key, value, "Config::set")})});
   return *this;
 }
 
 Config& Config::set(std::string_view assignment) {
-  const std::size_t equals = assignment.find('=');
-  if (equals == std::string_view::npos) {
-    fail(ErrorCode::bad_config, "--set: {} is not KEY=VALUE, as in host.pinned=2GiB",
-         quote(assignment));
-  }
-  add(settings_, {config::entry_of_assignment(assignment.substr(0, equals),
-                                              assignment.substr(equals + 1), "--set")});
+  settings_ = with_sources(*settings_, {unchanging({config::entry_of_assignment(assignment)})});
   return *this;
+}
+
+Config Config::reread() const {
+  return Config(with_sources(config::defaults(), settings_->provenance->sources));
 }
 
 }  // namespace hoist

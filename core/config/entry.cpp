@@ -1,10 +1,19 @@
 #include "config/entry.hpp"
 
+#include <utility>
+
 #include "base/text.hpp"
 
 namespace hoist::config {
 
-std::string dotted(const std::vector<std::string>& key) {
+Entry unreadable(ConfigOrigin origin, std::string why, Path key) {
+  return {.key = std::move(key),
+          .form = Entry::Form::unreadable,
+          .values = {std::move(why)},
+          .origin = std::move(origin)};
+}
+
+std::string dotted(const Path& key) {
   std::string text;
   for (const std::string& part : key) {
     if (!text.empty()) text += '.';

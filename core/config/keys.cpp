@@ -1,169 +1,99 @@
 #include "config/keys.hpp"
 
-#include <array>
+#include <algorithm>
+#include <numeric>
+#include <utility>
 
-#include "hoist/units.hpp"
+#include "base/text.hpp"
 
 namespace hoist::config {
 namespace {
 
-using Chosen = std::span<const std::string>;
+std::size_t edit_distance(std::string_view from, std::string_view to) {
+  std::vector<std::size_t> row(to.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : from) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t i = 1; i < row.size(); ++i) {
+      const std::size_t replaced = diagonal + (letter == to[i - 1] ? 0 : 1);
+      diagonal = std::exchange(row[i], std::min({replaced, row[i] + 1, row[i - 1] + 1}));
+    }
+  }
+  return row.back();
+}
 
-constexpr std::uint64_t page = 4 * kib;
+/// Whether its parts begin with these, whatever the user may choose.
+bool begins_with(const Key& key, const Path& written) {
+  return std::ranges::mismatch(written, split(key.name, "."), [](const auto& given, auto part) {
+           return is_chosen(part) || given == part;
+         }).in1 == written.end();
+}
 
-constexpr std::array definitions{
-    Key{.name = "plugins.paths",
-        .type = Type::folders,
-        .description = "Folders searched for plugins, besides the installation's own.",
-        .store = [](Settings& s, Chosen,
-                    const Value& v) { s.plugins.paths.assign(v.items.begin(), v.items.end()); }},
-    Key{.name = "plugins.prefer",
-        .type = Type::backends,
-        .description = "The backends that the best device may belong to, best first.",
-        .store = [](Settings& s, Chosen, const Value& v) { s.plugins.prefer = v.items; }},
-    Key{.name = "plugins.aliases.NAME",
-        .type = Type::backend,
-        .description = "The backend that NAME stands for.",
-        .store = [](Settings& s, Chosen c,
-                    const Value& v) { s.plugins.aliases[c[0]] = v.items[0]; }},
-    Key{.name = "plugins.disabled",
-        .type = Type::backends,
-        .description = "Plugins that are never loaded.",
-        .store = [](Settings& s, Chosen, const Value& v) { s.plugins.disabled = v.items; }},
-    Key{.name = "plugins.allowed",
-        .type = Type::backends,
-        .description = "If set, the only plugins that may be loaded.",
-        .store = [](Settings& s, Chosen, const Value& v) { s.plugins.allowed = v.items; }},
-    Key{.name = "plugins.required",
-        .type = Type::backends,
-        .description = "Plugins without whose devices a runtime does not start.",
-        .store = [](Settings& s, Chosen, const Value& v) { s.plugins.required = v.items; }},
-    Key{.name = "plugins.sha256.BACKEND",
-        .type = Type::digest,
-        .description = "What the SHA-256 of that plugin's file must be.",
-        .store = [](Settings& s, Chosen c,
-                    const Value& v) { s.plugins.sha256[c[0]] = v.items[0]; }},
-    Key{.name = "plugins.probe",
-        .type = Type::flag,
-        .description = "Whether a plugin is first tried in a child process.",
-        .store = [](Settings& s, Chosen, const Value& v) { s.plugins.probe = v.number != 0; }},
-    Key{.name = "plugins.probe_timeout",
-        .type = Type::duration,
-        .description = "How long that child may take.",
-        .store = [](Settings& s, Chosen, const Value& v) { s.plugins.probe_timeout = v.duration; }},
-    Key{.name = "plugins.probe_variables",
-        .type = Type::words,
-        .description = "Prefixes of the variables whose change has plugins tried again.",
-        .store = [](Settings& s, Chosen, const Value& v) { s.plugins.probe_variables = v.items; }},
-    Key{.name = "backends.BACKEND.OPTION",
-        .type = Type::text,
-        .description = "Handed to that plugin as text.",
-        .store = [](Settings& s, Chosen c,
-                    const Value& v) { s.backends[c[0]][c[1]] = v.items[0]; }},
-    Key{.name = "devices.DEVICE.memory",
-        .type = Type::size_or_share,
-        .least = 1,
-        .description = "The most that Hoist reserves on the device.",
-        .store = [](Settings& s, Chosen c, const Value& v) { s.devices[c[0]].memory = v.size; }},
-    Key{.name = "devices.DEVICE.streams",
-        .type = Type::count,
-        .least = 1,
-        .most = 64,
-        .description = "Streams for transfers.",
-        .store = [](Settings& s, Chosen c, const Value& v) { s.devices[c[0]].streams = v.number; }},
-    Key{.name = "devices.DEVICE.mode",
-        .type = Type::choice,
-        .choices = "high, normal, low, none, shared, disabled",
-        .description = "How the device holds models.",
-        .store = [](Settings& s, Chosen c,
-                    const Value& v) { s.devices[c[0]].mode = Mode(v.number); }},
-    Key{.name = "host.memory",
-        .type = Type::size_or_share,
-        .least = 1,
-        .description = "Caps the budgets of the devices that share host memory, together.",
-        .store = [](Settings& s, Chosen, const Value& v) { s.host.memory = v.size; }},
-    Key{.name = "host.pinned",
-        .type = Type::size_or_share,
-        .description = "The most host memory that is pinned.",
-        .store = [](Settings& s, Chosen, const Value& v) { s.host.pinned = v.size; }},
-    Key{.name = "host.weights",
-        .type = Type::size_or_share,
-        .description = "The most host memory that holds copies of streamed weights.",
-        .store = [](Settings& s, Chosen, const Value& v) { s.host.weights = v.size; }},
-    Key{.name = "host.read_ahead",
-        .type = Type::size,
-        .description = "How far each model reads ahead what is streamed from its file.",
-        .store = [](Settings& s, Chosen, const Value& v) { s.host.read_ahead = v.size.bytes; }},
-    Key{.name = "host.threads",
-        .type = Type::count,
-        .most = 1024,
-        .description = "Threads that read and cast; 0 is one for each processor.",
-        .store = [](Settings& s, Chosen, const Value& v) { s.host.threads = v.number; }},
-    Key{.name = "host.simd",
-        .type = Type::choice,
-        .choices = "portable, avx2, avx512",
-        .description = "The highest instruction set that casts use.",
-        .store = [](Settings& s, Chosen, const Value& v) { s.host.simd = Simd(v.number); }},
-    Key{.name = "residency.smart_memory",
-        .type = Type::flag,
-        .description = "Turned off, loading a model evicts all others from its device.",
-        .store = [](Settings& s, Chosen,
-                    const Value& v) { s.residency.smart_memory = v.number != 0; }},
-    Key{.name = "residency.idle_timeout",
-        .type = Type::duration,
-        .description = "If set, a model that goes unused for this long is unloaded.",
-        .store = [](Settings& s, Chosen,
-                    const Value& v) { s.residency.idle_timeout = v.duration; }},
-    Key{.name = "scheduler.depth",
-        .type = Type::count,
-        .least = 1,
-        .most = 1024,
-        .description = "Operations handed to one stream at a time.",
-        .store = [](Settings& s, Chosen, const Value& v) { s.scheduler.depth = v.number; }},
-    Key{.name = "scheduler.queue_limit",
-        .type = Type::count,
-        .most = 1'000'000'000,
-        .description = "Operations that may wait in one queue before submitting blocks; 0 is any.",
-        .store = [](Settings& s, Chosen, const Value& v) { s.scheduler.queue_limit = v.number; }},
-    Key{.name = "scheduler.ageing",
-        .type = Type::duration,
-        .description = "If set, an operation gains one priority for each such time that it waits.",
-        .store = [](Settings& s, Chosen, const Value& v) { s.scheduler.ageing = v.duration; }},
-    Key{.name = "scheduler.manual",
-        .type = Type::flag,
-        .description = "Whether the application's functions run only when it steps or waits.",
-        .store = [](Settings& s, Chosen, const Value& v) { s.scheduler.manual = v.number != 0; }},
-    Key{.name = "transfers.chunk",
-        .type = Type::size,
-        .least = page,
-        .most = gib,
-        .description = "One step of a transfer, rounded down to a multiple of 4KiB.",
-        .store = [](Settings& s, Chosen,
-                    const Value& v) { s.transfers.chunk = v.size.bytes / page * page; }},
-    Key{.name = "transfers.staging_chunks",
-        .type = Type::count,
-        .least = 1,
-        .most = 1024,
-        .description = "Chunks under way at once on one route.",
-        .store = [](Settings& s, Chosen,
-                    const Value& v) { s.transfers.staging_chunks = v.number; }},
-    Key{.name = "transfers.slice",
-        .type = Type::duration,
-        .description = "How long one chunk may keep a link busy.",
-        .store = [](Settings& s, Chosen, const Value& v) { s.transfers.slice = v.duration; }},
-    Key{.name = "transfers.cache",
-        .type = Type::flag,
-        .description = "Whether measured link costs are kept for other processes.",
-        .store = [](Settings& s, Chosen, const Value& v) { s.transfers.cache = v.number != 0; }},
-    Key{.name = "logging.level",
-        .type = Type::choice,
-        .choices = "debug, info, warning, error, off",
-        .description = "The least serious messages that are written to standard error.",
-        .store = [](Settings& s, Chosen, const Value& v) { s.log_level = LogLevel(v.number); }},
-};
+std::size_t depth_of(const Key& key) { return std::ranges::count(key.name, '.') + 1U; }
 
 }  // namespace
 
-std::span<const Key> keys() noexcept { return definitions; }
+std::span<const Key> keys() {
+  static const std::vector<Key> all = [] {
+    std::vector<Key> joined;
+    for (const auto some : {plugin_keys(), memory_keys(), work_keys(), model_keys(), log_keys()}) {
+      joined.insert(joined.end(), some.begin(), some.end());
+    }
+    return joined;
+  }();
+  return all;
+}
+
+const Key* find_key(const Path& written) {
+  for (const Key& key : keys()) {
+    if (key.name.starts_with(written[0]) && depth_of(key) == written.size() &&
+        begins_with(key, written)) {
+      return &key;
+    }
+  }
+  return nullptr;
+}
+
+std::vector<std::string_view> keys_under(const Path& table) {
+  std::vector<std::string_view> names;
+  for (const Key& key : keys()) {
+    if (begins_with(key, table)) names.push_back(key.name);
+  }
+  return names;
+}
+
+std::optional<std::string> nearest_key(const Path& written, bool is_table) {
+  constexpr std::size_t compared = 256;
+  const auto comparable = [](const Path& path) {
+    return lower_case(dotted(path)).substr(0, compared);
+  };
+  const std::string given = comparable(written);
+  std::optional<std::string> nearest;
+  std::size_t least = 4;
+  for (const Key& key : keys()) {
+    Path path;
+    for (const std::string_view part : split(key.name, ".")) {
+      if (is_table && path.size() == written.size()) break;
+      // The last part of a value's key is not the name of a table.
+      const bool is_given =
+          path.size() + (path.size() + 1 < depth_of(key) && !is_table ? 1 : 0) < written.size();
+      path.emplace_back(is_chosen(part) && is_given ? written[path.size()] : part);
+    }
+    const std::size_t distance = edit_distance(given, comparable(path));
+    if (distance < least) {
+      least = distance;
+      nearest = dotted(path);
+    }
+  }
+  if (nearest || is_table) return nearest;
+
+  // The right word in the wrong table, as when a header is missing or was left in a comment.
+  for (const Key& key : keys()) {
+    if (split(key.name, ".").back() != lower_case(written.back())) continue;
+    if (key.name.starts_with(written[0] + '.')) return std::string(key.name);
+    if (!nearest) nearest = key.name;
+  }
+  return nearest;
+}
 
 }  // namespace hoist::config

@@ -1,145 +1,154 @@
 #include "config/resolve.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
-#include <numeric>
-#include <span>
+#include <memory>
+#include <utility>
 
 #include "base/fail.hpp"
 #include "base/text.hpp"
-#include "config/keys.hpp"
 #include "config/sources.hpp"
 #include "config/value.hpp"
 
 namespace hoist::config {
 namespace {
 
-using Parts = std::vector<std::string>;
-
-bool is_chosen(std::string_view part) { return part.front() >= 'A' && part.front() <= 'Z'; }
-
-/// The key's name with the user's own parts in place of those in capitals, as far as they go.
-Parts filled_in(const Key& key, const Parts& written) {
-  Parts parts;
-  for (const std::string_view part : split(key.name, ".")) {
-    const std::size_t at = parts.size();
-    parts.emplace_back(is_chosen(part) && at < written.size() ? written[at] : part);
-  }
-  return parts;
+ConfigProblem problem_of(const Entry& entry, std::string_view why) {
+  const std::string key = dotted(entry.key);
+  return {entry.origin, key, fmt::format("{}{}{}", key, key.empty() ? "" : ": ", why)};
 }
 
-const Key* find_key(const Parts& written) {
-  const auto found =
-      std::ranges::find(keys(), written, [&](const Key& key) { return filled_in(key, written); });
-  return found == keys().end() ? nullptr : &*found;
+/// The keys of its table, or else the tables.
+std::string alternatives_to(const Path& written) {
+  if (const auto siblings = keys_under({written[0]}); !siblings.empty()) {
+    return fmt::format("the keys are {}", fmt::join(siblings, ", "));
+  }
+  std::vector<std::string_view> tables = keys_under({});
+  for (std::string_view& name : tables) name = name.substr(0, name.find('.'));
+  tables.erase(std::ranges::unique(tables).begin(), tables.end());
+  return fmt::format("the tables are {}", fmt::join(tables, ", "));
 }
 
-/// The names of the keys that begin with these parts.
-std::string keys_under(const Parts& table) {
-  std::string names;
-  for (const Key& key : keys()) {
-    if (std::ranges::mismatch(table, filled_in(key, table)).in1 != table.end()) continue;
-    names += fmt::format("{}{}", names.empty() ? "" : ", ", key.name);
-  }
-  return names;
-}
-
-std::size_t edit_distance(std::string_view from, std::string_view to) {
-  std::vector<std::size_t> row(to.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : from) {
-    std::size_t diagonal = row[0]++;
-    for (std::size_t i = 1; i < row.size(); ++i) {
-      const std::size_t replaced = diagonal + (letter == to[i - 1] ? 0 : 1);
-      diagonal = std::exchange(row[i], std::min({replaced, row[i] + 1, row[i - 1] + 1}));
-    }
-  }
-  return row.back();
-}
-
-/// The nearest key if one is near; otherwise the keys of that table, or all of them.
-std::string advice(const Entry& entry) {
-  constexpr std::size_t near = 4;
-  constexpr std::size_t compared = 256;
-  const std::string written = lower_case(dotted(entry.key)).substr(0, compared);
-  std::string nearest;
-  std::size_t least = near;
-  for (const Key& key : keys()) {
-    Parts parts = filled_in(key, entry.key);
-    if (entry.form == Entry::Form::empty_table && parts.size() > entry.key.size()) {
-      parts.resize(entry.key.size());
-    }
-    const std::size_t distance =
-        edit_distance(written, lower_case(dotted(parts)).substr(0, compared));
-    if (distance < least) {
-      least = distance;
-      nearest = dotted(parts);
-    }
-  }
-  if (!nearest.empty()) return fmt::format("did you mean {}?", nearest);
-  const std::string siblings = keys_under({entry.key.front()});
-  return "the keys are " + (siblings.empty() ? keys_under({}) : siblings);
+ConfigProblem unknown_key(const Entry& entry) {
+  const std::string key = dotted(entry.key);
+  const auto nearest = nearest_key(entry.key, entry.form == Entry::Form::empty_table);
+  const std::string advice =
+      nearest ? "did you mean " + *nearest + '?' : alternatives_to(entry.key);
+  return {entry.origin, key, fmt::format("unknown key {}; {}", key, advice), nearest.value_or("")};
 }
 
 std::string normal_form(std::string_view kind, std::string_view part,
                         const PluginSettings& plugins) {
+  if (!is_chosen(kind)) return std::string(part);
   if (kind == "BACKEND") return parse_backend_name(part, plugins);
-  if (kind == "DEVICE") {
-    const DeviceName name = parse_device_name(part, plugins);
-    return name.selector.empty() ? name.backend : name.backend + ':' + name.selector;
-  }
+  if (kind == "DEVICE") return parse_device_name(part, plugins).text();
   if (!is_word(part)) {
     fail(ErrorCode::invalid_argument, "{} is not a name of letters, digits, - and _", quote(part));
   }
   return lower_case(part);
 }
 
-void apply(const Entry& entry, Settings& settings) {
-  const Key* key = find_key(entry.key);
-  if (key == nullptr) {
-    if (entry.form == Entry::Form::empty_table && !keys_under(entry.key).empty()) return;
-    fail(ErrorCode::bad_config, "{}: unknown key {}; {}", entry.origin, dotted(entry.key),
-         advice(entry));
+/// Takes entries one by one, and keeps what each comes to.
+class Assigner {
+ public:
+  void take(const Entry& entry, std::size_t position) {
+    if (problems.size() > most_problems) return;
+    if (auto problem = try_to_take(entry)) problems.emplace(position, std::move(*problem));
   }
-  try {
-    Parts chosen;
-    const auto kinds = split(key->name, ".");
-    for (std::size_t i = 0; i < kinds.size(); ++i) {
-      if (is_chosen(kinds[i]))
-        chosen.push_back(normal_form(kinds[i], entry.key[i], settings.plugins));
+
+  Assignments assignments;
+  std::map<std::size_t, ConfigProblem> problems;  ///< by the position of their entry
+
+ private:
+  std::optional<ConfigProblem> try_to_take(const Entry& entry) try {
+    if (entry.form == Entry::Form::unreadable) return problem_of(entry, entry.values[0]);
+    if (const Key* key = find_key(entry.key)) {
+      put(*key, entry);
+    } else if (entry.form != Entry::Form::empty_table || keys_under(entry.key).empty()) {
+      return unknown_key(entry);
     }
-    key->store(settings, chosen, parse_value(*key, entry, settings.plugins));
+    return std::nullopt;
   } catch (const Error& error) {
-    fail(ErrorCode::bad_config, "{}: {}: {}", entry.origin, dotted(entry.key), error.what());
+    return problem_of(entry, error.what());
   }
+
+  void put(const Key& key, const Entry& entry) {
+    Path path;
+    for (const std::string_view kind : split(key.name, ".")) {
+      path.push_back(normal_form(kind, entry.key[path.size()], plugins_));
+    }
+    Assignment next{&key, parse_value(key, entry, plugins_), entry.origin};
+    if (key.type == Type::backend) plugins_.aliases[path.back()] = next.value.items[0];
+
+    Assignment& last = assignments[path];
+    if (entry.adds && !last.value.items.empty()) {
+      next.value.items.insert(next.value.items.begin(), last.value.items.begin(),
+                              last.value.items.end());
+      next.origin.source = to_string(last.origin) + " and " + next.origin.source;
+    }
+    last = std::move(next);
+  }
+
+  PluginSettings plugins_;  // for its aliases
+};
+
+/// Aliases come first, and what adds to a list last.
+int turn_of(const Entry& entry) {
+  if (entry.key.size() == 3 && entry.key[0] == "plugins" && entry.key[1] == "aliases") return 0;
+  return entry.adds ? 2 : 1;
 }
 
-bool defines_alias(const Entry& entry) {
-  const Key* key = find_key(entry.key);
-  return key != nullptr && key->type == Type::backend;
+Settings resolved(Provenance provenance) {
+  std::vector<ConfigProblem> problems;
+  provenance.assignments = assign(provenance.entries, problems);
+  if (!problems.empty()) throw ConfigError(std::move(problems));
+  return settings_of(std::move(provenance));
 }
 
 }  // namespace
 
-Settings defaults() { return resolve({}, entries_of_toml(defaults_toml(), "built-in defaults")); }
+Assignments assign(const std::vector<Entry>& entries, std::vector<ConfigProblem>& problems) {
+  Assigner assigner;
+  for (const int turn : {0, 1, 2}) {
+    for (std::size_t i = 0; i < entries.size(); ++i) {
+      if (turn_of(entries[i]) == turn) assigner.take(entries[i], i);
+    }
+  }
+  for (auto& [position, problem] : assigner.problems) problems.push_back(std::move(problem));
+  if (assigner.problems.size() > most_problems) {
+    problems.back() = {.origin = problems.back().origin,
+                       .message = fmt::format("stopped after {} errors", most_problems)};
+  }
+  return std::move(assigner.assignments);
+}
 
-Settings resolve(const Settings& base, std::vector<Entry> entries) {
-  entries.insert(entries.begin(), base.entries.begin(), base.entries.end());
+Settings settings_of(Provenance provenance) {
   Settings settings;
-  for (const Entry& entry : entries) {
-    if (defines_alias(entry)) apply(entry, settings);
+  for (const auto& [path, assignment] : provenance.assignments) {
+    const auto kinds = split(assignment.key->name, ".");
+    Path chosen;
+    for (std::size_t i = 0; i < kinds.size(); ++i) {
+      if (is_chosen(kinds[i])) chosen.push_back(path[i]);
+    }
+    assignment.key->store(settings, chosen, assignment.value);
   }
-  for (const Entry& entry : entries) {
-    if (!defines_alias(entry) && !entry.adds) apply(entry, settings);
-  }
-  for (const Entry& entry : entries) {
-    if (!entry.adds) continue;
-    auto& paths = settings.plugins.paths;
-    const auto earlier = std::exchange(paths, {});
-    apply(entry, settings);
-    paths.insert(paths.begin(), earlier.begin(), earlier.end());
-  }
-  settings.entries = std::move(entries);
+  settings.provenance = std::make_shared<const Provenance>(std::move(provenance));
   return settings;
+}
+
+const Settings& defaults() {
+  static const Settings built_in =
+      resolved({.entries = entries_of_toml(defaults_toml(), "built-in defaults")});
+  return built_in;
+}
+
+Settings resolve(const Settings& base, const std::vector<Entry>& entries,
+                 const std::vector<Source>& sources) {
+  Provenance all{base.provenance->sources, base.provenance->entries};
+  all.sources.insert(all.sources.end(), sources.begin(), sources.end());
+  all.entries.insert(all.entries.end(), entries.begin(), entries.end());
+  return resolved(std::move(all));
 }
 
 }  // namespace hoist::config

@@ -37,9 +37,12 @@ DeviceSettings Settings::device(std::string_view backend, unsigned index,
                                   fmt::format("{}:{}", backend, normal_uuid(uuid).value_or(""))}) {
     const auto found = devices.find(name);
     if (found == devices.end()) continue;
-    if (found->second.memory) result.memory = found->second.memory;
-    if (found->second.mode) result.mode = found->second.mode;
-    if (found->second.streams) result.streams = found->second.streams;
+    const auto inherit = [&](auto... fields) {
+      ((result.*fields = found->second.*fields ? found->second.*fields : result.*fields), ...);
+    };
+    using D = DeviceSettings;
+    inherit(&D::enabled, &D::memory, &D::reserve, &D::pool_size, &D::unified_memory, &D::streams,
+            &D::mode);
   }
   return result;
 }

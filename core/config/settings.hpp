@@ -5,14 +5,16 @@
 #include <cstdint>
 #include <filesystem>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/log.hpp"
-#include "config/entry.hpp"
 #include "hoist/cast.hpp"
+#include "hoist/dtype.hpp"
+#include "hoist/policy.hpp"
 #include "hoist/units.hpp"
 
 namespace hoist::config {
@@ -40,11 +42,15 @@ struct PluginSettings {
   std::vector<std::string> probe_variables;  ///< prefixes of names
 };
 
-/// How a device holds models. docs/models.md describes each.
-enum class Mode : std::uint8_t { high, normal, low, none, shared, disabled };
+using hoist::Mode;
 
+/// What is unset in a device's own table comes from its backend's.
 struct DeviceSettings {
-  std::optional<Size> memory;       ///< the budget; a share is of the device's total
+  std::optional<bool> enabled;
+  std::optional<Size> memory;   ///< the budget; shares, here and below, are of the device's total
+  std::optional<Size> reserve;  ///< left free if there is no budget
+  std::optional<Size> pool_size;
+  std::optional<bool> unified_memory;
   std::optional<unsigned> streams;  ///< transfer streams
   std::optional<Mode> mode;
 };
@@ -56,6 +62,7 @@ struct HostSettings {
   std::uint64_t read_ahead = 0;  ///< bytes for each model
   unsigned threads = 0;          ///< 0 is one for each processor
   Simd simd = Simd::avx512;
+  bool numa = true;
 };
 
 struct ResidencySettings {
@@ -77,7 +84,49 @@ struct TransferSettings {
   bool cache = true;            ///< whether link costs are kept in a file
 };
 
+struct PolicySettings {
+  std::vector<std::filesystem::path> tables;
+  std::optional<DType> force;
+};
+
+struct SplitSettings {
+  std::string strategy;              ///< "auto", "pipeline", "data" or "tensor"
+  std::vector<std::string> devices;  ///< ids in their normal form
+};
+
+struct PatchSettings {
+  std::filesystem::path file;
+  float strength = 1.0F;
+};
+
+/// What is unset is left to the application.
+struct ModelSettings {
+  struct Precision {
+    bool is_auto = false;
+    std::optional<DType> dtype{};  ///< neither is as stored
+  };
+
+  std::filesystem::path file;  ///< empty if no source has named it
+  std::optional<Role> role;
+  std::vector<std::string> devices;  ///< ids in their normal form; none is `auto`
+  std::optional<Precision> dtype;
+  std::vector<DType> tolerates;
+  std::optional<std::uint8_t> priority;
+  std::optional<Size> memory;  ///< on each device; a share is of that device's total
+  std::vector<PatchSettings> patches;
+  std::optional<std::string> split;  ///< as SplitSettings::strategy
+  std::vector<std::string> cut;      ///< the first group of each device after the first
+  std::optional<unsigned> micro_batches;
+};
+
+struct TraceSettings {
+  std::optional<std::filesystem::path> file;
+  std::uint64_t memory = 0;
+};
+
 using BackendOptions = std::map<std::string, std::string>;
+
+struct Provenance;
 
 struct Settings {
   PluginSettings plugins;
@@ -88,9 +137,13 @@ struct Settings {
   ResidencySettings residency;
   SchedulerSettings scheduler;
   TransferSettings transfers;
+  PolicySettings policy;
+  SplitSettings split;
+  std::map<std::string, ModelSettings, std::less<>> models;  ///< by name, in lower case
   LogLevel log_level = LogLevel::warning;
-  /// What the fields above were made from, earliest first.
-  std::vector<Entry> entries;
+  TraceSettings trace;
+  /// What the fields above were made from.
+  std::shared_ptr<const Provenance> provenance;
 
   /// The table for the backend, overridden by those for this device's index and UUID.
   [[nodiscard]] DeviceSettings device(std::string_view backend, unsigned index,
@@ -101,6 +154,10 @@ struct Settings {
 struct DeviceName {
   std::string backend;
   std::string selector;  ///< an index, or a UUID as 8-4-4-4-12 digits; empty if there was none
+
+  [[nodiscard]] std::string text() const {
+    return selector.empty() ? backend : backend + ':' + selector;
+  }
 };
 
 /// Both throw ErrorCode::invalid_argument.

@@ -4,8 +4,8 @@
 #include <iterator>
 
 #include "base/environment.hpp"
-#include "base/fail.hpp"
 #include "base/text.hpp"
+#include "hoist/error.hpp"
 
 namespace hoist::config {
 namespace {
@@ -19,8 +19,10 @@ bool is_quoted(std::string_view text) {
   return text.size() >= 2 && text.front() == text.back() && (text[0] == '"' || text[0] == '\'');
 }
 
+fs::path system_folder() { return environment_variable("HOIST_SYSTEM_DIR").value_or("/etc/hoist"); }
+
 std::vector<fs::path> config_files(const std::optional<fs::path>& chosen) {
-  const fs::path system = environment_variable("HOIST_SYSTEM_DIR").value_or("/etc/hoist");
+  const fs::path system = system_folder();
   std::vector<fs::path> files = files_in(system / "conf.d", ".toml");
   files.insert(files.begin(), system / "hoist.toml");
   if (const auto folder = user_config_folder()) files.push_back(*folder / "hoist/hoist.toml");
@@ -47,57 +49,73 @@ std::vector<Entry> entries_of_variables() {
   if (const auto folders = environment_variable("HOIST_PLUGIN_PATH")) {
     entries.push_back({.key = {"plugins", "paths"},
                        .values = {*folders},
-                       .origin = "HOIST_PLUGIN_PATH",
+                       .origin = {"HOIST_PLUGIN_PATH"},
                        .adds = true});
   }
   return entries;
 }
 
+/// The errors of files begin with the file's name, which is the origin.
+Entry unreadable_file(const Error& error, const fs::path& file) {
+  const std::string name = printable(file.native());
+  std::string_view why = error.what();
+  if (why.starts_with(name + ": ")) why.remove_prefix(name.size() + 2);
+  return unreadable({name}, std::string(why));
+}
+
 }  // namespace
 
-std::vector<Entry> entries_of_file(const fs::path& file) {
-  try {
-    const fs::path path = resolve_path(file.native(), {});
-    auto entries = entries_of_toml(read_small_file(path, largest_config), printable(path.native()));
-    for (Entry& entry : entries) entry.folder = path.parent_path();
-    return entries;
-  } catch (const Error& error) {
-    throw Error(ErrorCode::bad_config, error.what());
-  }
+fs::path anchored(const fs::path& path) try {
+  return resolve_path(path.native(), {});
+} catch (const Error&) {
+  return path;
+}
+
+std::vector<Entry> entries_of_file(const fs::path& file) try {
+  const fs::path path = resolve_path(file.native(), {});
+  auto entries = entries_of_toml(read_small_file(path, largest_config), printable(path.native()));
+  for (Entry& entry : entries) entry.folder = path.parent_path();
+  return entries;
+} catch (const Error& error) {
+  return {unreadable_file(error, anchored(file))};
 }
 
 Entry entry_of_assignment(std::string_view key, std::string_view value, std::string_view origin) {
-  Entry entry{.key = {}, .values = {std::string(trim(value))}, .origin = std::string(origin)};
+  Entry entry{.values = {std::string(trim(value))}, .origin = {std::string(origin)}};
   for (std::string_view part : split(key, ".")) {
     part = trim(part);
     entry.key.emplace_back(is_quoted(part) ? part.substr(1, part.size() - 2) : part);
   }
   if (!is_quoted(entry.values[0]) && !entry.values[0].starts_with('[')) return entry;
 
-  try {
-    std::vector<Entry> parsed = entries_of_toml("value = " + entry.values[0], origin);
-    if (parsed.size() == 1) {
-      entry.form = parsed[0].form;
-      entry.values = std::move(parsed[0].values);
-      return entry;
-    }
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): its position would mislead
+  std::vector<Entry> parsed = entries_of_toml("value = " + entry.values[0], origin);
+  if (parsed.size() != 1 || parsed[0].form == Entry::Form::unreadable) {
+    return unreadable(entry.origin,
+                      quote(value) + R"( is not a TOML string, or a list like ["a", "b"])",
+                      entry.key);
   }
-  fail(ErrorCode::bad_config, R"({}: {}: {} is not a TOML string, or a list like ["a", "b"])",
-       origin, dotted(entry.key), quote(value));
+  parsed[0].key = entry.key;
+  parsed[0].origin = entry.origin;
+  return parsed[0];
 }
 
-std::vector<Entry> entries_of_environment(const std::optional<fs::path>& file) {
-  try {
-    std::vector<Entry> entries;
-    for (const fs::path& path : config_files(file)) {
-      std::ranges::move(entries_of_file(path), std::back_inserter(entries));
-    }
-    std::ranges::move(entries_of_variables(), std::back_inserter(entries));
-    return entries;
-  } catch (const Error& error) {
-    throw Error(ErrorCode::bad_config, error.what());
+Entry entry_of_assignment(std::string_view assignment) {
+  const std::size_t equals = assignment.find('=');
+  if (equals == std::string_view::npos) {
+    return unreadable({"--set"}, quote(assignment) + " is not KEY=VALUE, as in host.pinned=2GiB");
   }
+  return entry_of_assignment(assignment.substr(0, equals), assignment.substr(equals + 1), "--set");
+}
+
+std::vector<Entry> entries_of_environment(const std::optional<fs::path>& file) try {
+  std::vector<Entry> entries;
+  for (const fs::path& path : config_files(file)) {
+    std::ranges::move(entries_of_file(path), std::back_inserter(entries));
+  }
+  std::ranges::move(entries_of_variables(), std::back_inserter(entries));
+  return entries;
+} catch (const Error& error) {
+  return {unreadable_file(error, system_folder() / "conf.d")};
 }
 
 }  // namespace hoist::config

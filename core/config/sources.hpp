@@ -1,6 +1,7 @@
-// The places that settings come from. All throw ErrorCode::bad_config.
+// The places that settings come from. What cannot be read becomes an entry that says why.
 #pragma once
 
+#include <cstddef>
 #include <filesystem>
 #include <optional>
 #include <string_view>
@@ -12,6 +13,11 @@
 namespace hoist::config {
 
 inline constexpr std::uint64_t largest_config = 1 * mib;
+/// Reading stops after so many, since a file that is no config has one on every line.
+inline constexpr std::size_t most_problems = 100;
+
+/// So that a later change of the working folder does not move it. Unchanged if that fails.
+std::filesystem::path anchored(const std::filesystem::path& path);
 
 /// The text of config/defaults.toml.
 std::string_view defaults_toml() noexcept;
@@ -23,6 +29,8 @@ std::vector<Entry> entries_of_file(const std::filesystem::path& file);
 /// A dotted key, whose parts may be quoted. The value is plain text, unless it begins like a TOML
 /// string or array.
 Entry entry_of_assignment(std::string_view key, std::string_view value, std::string_view origin);
+/// "KEY=VALUE", as from the command line.
+Entry entry_of_assignment(std::string_view assignment);
 
 /// The machine's files, the user's, `file` or else $HOIST_CONFIG, then variables.
 std::vector<Entry> entries_of_environment(const std::optional<std::filesystem::path>& file);
