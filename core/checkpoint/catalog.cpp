@@ -19,15 +19,42 @@ const TensorInfo* find_in_order(std::span<const TensorInfo> tensors, std::string
   return found != tensors.end() && found->name == name ? &*found : nullptr;
 }
 
+/// Calls `visit(source, skip, done, bytes)` for each stretch of a range that lies in one run.
+template <class Visit>
+void for_each_stretch(const std::vector<Location::Run>& runs, std::uint64_t skip,
+                      std::uint64_t bytes, Visit visit) {
+  auto run = std::ranges::upper_bound(runs, skip, {}, &Location::Run::end);
+  for (std::uint64_t done = 0; done < bytes; ++run) {
+    const std::uint64_t count = std::min(bytes, run->end - skip) - done;
+    visit(*run->source, run->skip + (skip + done - run->begin), done, count);
+    done += count;
+  }
+}
+
 }  // namespace
 
 void Location::read(std::uint64_t skip, std::span<std::byte> into, Caching caching) const {
-  if (file == nullptr) {
+  if (runs != nullptr) {
+    for_each_stretch(*runs, skip, into.size(),
+                     [&](const Location& source, auto from, auto done, auto bytes) {
+                       source.read(from, into.subspan(done, bytes), caching);
+                     });
+  } else if (file == nullptr) {
     std::copy_n(address + skip, into.size(), into.data());
   } else if (caching == Caching::bypass) {
     file->read_around_cache(offset + skip, into);
   } else {
     file->read(offset + skip, into);
+  }
+}
+
+void Location::will_read(std::uint64_t skip, std::uint64_t bytes) const {
+  if (runs != nullptr) {
+    for_each_stretch(*runs, skip, bytes, [](const Location& source, auto from, auto, auto count) {
+      source.will_read(from, count);
+    });
+  } else if (file != nullptr) {
+    file->read_ahead(offset + skip, bytes);
   }
 }
 
@@ -60,7 +87,7 @@ void Catalog::tie_by_address() {
   std::map<std::tuple<const std::byte*, DType, Shape>, std::size_t> firsts;
   for (std::size_t i = 0; i < locations_.size(); ++i) {
     const TensorInfo& tensor = tensors_[i];
-    if (locations_[i].file != nullptr || tensor.bytes == 0) continue;
+    if (locations_[i].address == nullptr || tensor.bytes == 0) continue;
     originals_[i] =
         firsts.try_emplace({locations_[i].address, tensor.dtype, tensor.shape}, i).first->second;
   }

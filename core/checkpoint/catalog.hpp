@@ -15,13 +15,25 @@
 
 namespace hoist::checkpoint {
 
-/// Where a tensor's bytes begin: in a file, or else at an address.
+/// Where a tensor's bytes begin: in a file, at an address, or in several runs.
 struct Location {
+  struct Run;
+
   const File* file = nullptr;
   std::uint64_t offset = 0;
   const std::byte* address = nullptr;
+  const std::vector<Run>* runs = nullptr;
 
   void read(std::uint64_t skip, std::span<std::byte> into, Caching caching = Caching::keep) const;
+  void will_read(std::uint64_t skip, std::uint64_t bytes) const;
+};
+
+/// Bytes from `begin` to `end` of a joined tensor, which lie `skip` bytes into another.
+struct Location::Run {
+  const Location* source = nullptr;
+  std::uint64_t skip = 0;
+  std::uint64_t begin = 0;
+  std::uint64_t end = 0;
 };
 
 /// What a catalog is made from.

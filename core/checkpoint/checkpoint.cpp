@@ -4,6 +4,7 @@
 
 #include "checkpoint/catalog.hpp"
 #include "checkpoint/in_memory.hpp"
+#include "checkpoint/joined.hpp"
 #include "checkpoint/message.hpp"
 #include "checkpoint/open.hpp"
 
@@ -34,6 +35,10 @@ Checkpoint Checkpoint::from_memory(std::vector<MemoryTensor> tensors,
 
 Checkpoint Checkpoint::load(unsigned threads) const {
   return Checkpoint(Catalog(checkpoint::read_all(*catalog_, threads)));
+}
+
+Checkpoint Checkpoint::with_joined(const std::vector<JoinedTensor>& tensors) const {
+  return Checkpoint(Catalog(checkpoint::join(catalog_, tensors)));
 }
 
 const std::filesystem::path& Checkpoint::path() const noexcept { return catalog_->path(); }
@@ -84,8 +89,7 @@ void Checkpoint::read(const TensorInfo& tensor, std::uint64_t offset, std::span<
 
 void Checkpoint::will_read(const TensorInfo& tensor) const {
   const TensorInfo& own = catalog_->own(tensor);
-  const checkpoint::Location& location = catalog_->locate(own);
-  if (location.file != nullptr) location.file->read_ahead(location.offset, own.bytes);
+  catalog_->locate(own).will_read(0, own.bytes);
 }
 
 const std::byte* Checkpoint::address_of(const TensorInfo& tensor) const {

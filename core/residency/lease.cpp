@@ -119,7 +119,7 @@ QuantizedTensor Lease::packed(std::string_view name) const {
   }
   const DType original = asset.quantization->original_dtype.value_or(DType::f32);
   return {blueprint.layouts.at(asset.quantization->layout), asset.shape,
-          blueprint.options.dtype.value_or(original), std::move(parts)};
+          blueprint.dtype_for(member.name).value_or(original), std::move(parts)};
 }
 
 bool Lease::is_resident() const { return hold().is_resident(); }

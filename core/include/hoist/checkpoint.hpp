@@ -37,6 +37,19 @@ struct MemoryTensor {
   std::span<const std::byte> bytes;
 };
 
+/// A tensor that is stored in pieces, such as the experts of a layer, or as a part of another.
+struct JoinedTensor {
+  struct Piece {
+    std::string tensor;
+    std::uint64_t first = 0;  ///< in elements, like `count`
+    std::uint64_t count = 0;
+  };
+
+  std::string name;
+  Shape shape;
+  std::vector<Piece> pieces;  ///< of one dtype; their elements follow one another
+};
+
 /// What a checkpoint says about itself. GGUF's numbers and arrays are spelled as in JSON.
 using Metadata = std::map<std::string, std::string, std::less<>>;
 
@@ -109,12 +122,17 @@ class HOIST_API Checkpoint {
             Caching caching = Caching::keep) const;
   /// Starts to fetch a tensor into the page cache.
   void will_read(const TensorInfo& tensor) const;
-  /// Where a tensor's bytes lie. Null if they are in a file.
+  /// Where a tensor's bytes lie. Null if they are in a file, or joined.
   [[nodiscard]] const std::byte* address_of(const TensorInfo& tensor) const;
 
   /// The same checkpoint in new memory of its own, each tensor at a multiple of 64 bytes. At most
   /// `threads` read it; 0 is one for each processor. Throws ErrorCode::out_of_memory.
   [[nodiscard]] Checkpoint load(unsigned threads = 0) const;
+
+  /// The same checkpoint with more tensors, which are read from where their pieces lie. Throws
+  /// ErrorCode::invalid_argument for a name that is taken or pieces that do not make up the shape,
+  /// and ErrorCode::unsupported for a piece of a quantized weight.
+  [[nodiscard]] Checkpoint with_joined(const std::vector<JoinedTensor>& tensors) const;
 
  private:
   explicit Checkpoint(checkpoint::Catalog catalog);

@@ -58,6 +58,8 @@ struct ModelOptions {
   bool auto_dtype = false;
   /// What the policy may choose from, of f16, bf16 and f32. Empty for all.
   std::vector<DType> tolerated_dtypes{};
+  /// Exceptions to `dtype`, such as norms that stay f32, by their names in the groups.
+  std::map<std::string, DType, std::less<>> dtypes{};
 };
 
 /// What became of the options that were left to the policy.

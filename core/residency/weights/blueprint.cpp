@@ -14,10 +14,20 @@ namespace {
 /// Suits every element type, whatever a device asks for.
 constexpr std::uint64_t least_alignment = 16;
 
+void require_givable(DType dtype) {
+  if (is_castable(dtype) && bits_of(dtype) >= 16) return;
+  fail(ErrorCode::invalid_argument, "weights can be given as f32, f16 or bf16, not as {}",
+       name_of(dtype));
+}
+
 void validate(const ModelOptions& options, const Checkpoint& checkpoint) {
-  if (options.dtype && (!is_castable(*options.dtype) || bits_of(*options.dtype) < 16)) {
-    fail(ErrorCode::invalid_argument, "weights can be given as f32, f16 or bf16, not as {}",
-         name_of(*options.dtype));
+  if (options.dtype) require_givable(*options.dtype);
+  for (const auto& [name, dtype] : options.dtypes) {
+    require_givable(dtype);
+    if (checkpoint.find(name) == nullptr) {
+      fail(ErrorCode::not_found, "{}: a dtype is given for \"{}\", but there is no such tensor",
+           printable(checkpoint.path().string()), printable(name));
+    }
   }
   const double compute = options.compute_time.value_or(Seconds{}).count();
   if (!std::isfinite(compute) || compute < 0) {
@@ -84,10 +94,10 @@ void Blueprint::gather(const std::vector<Group>& named, const backend::Device& d
     const std::size_t asset = entry->second;
     if (is_new) {
       const auto shape = options.shapes.find(member);
-      assets.push_back(describe_asset(
-          checkpoint, original,
-          {layouts, device, options.dtype, shape == options.shapes.end() ? nullptr : &shape->second,
-           held_decoded.contains(&original)}));
+      assets.push_back(describe_asset(checkpoint, original,
+                                      {layouts, device, dtype_for(member),
+                                       shape == options.shapes.end() ? nullptr : &shape->second,
+                                       held_decoded.contains(&original)}));
       users.emplace_back();
     }
     const std::size_t group = groups.size() - 1;
@@ -194,12 +204,12 @@ void Blueprint::measure_groups() {
 /// takes a sixteenth at most of what one that streams has to spare.
 void Blueprint::choose_scratch(const Facilities& facilities) {
   if (facilities.is_written_in_place()) return;
-  std::set<DType> narrow;
+  std::set<std::pair<DType, DType>> narrow;
   for (const Asset& asset : assets) {
-    if (asset.is_widened()) narrow.insert(asset.tensor().dtype);
+    if (asset.is_widened()) narrow.emplace(asset.tensor().dtype, asset.dtype);
   }
-  const auto widens = [&](DType from) {
-    return can_convert(facilities.device(), from, *options.dtype);
+  const auto widens = [&](const auto& cast) {
+    return can_convert(facilities.device(), cast.first, cast.second);
   };
   if (narrow.empty() || !std::ranges::all_of(narrow, widens)) return;
 

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <set>
 #include <span>
 #include <string>
@@ -66,7 +67,14 @@ struct Blueprint {
 
   [[nodiscard]] std::size_t index_of(std::string_view group) const;
   [[nodiscard]] bool is_in_memory() const {
-    return !units.empty() && checkpoint.address_of(assets.front().tensor()) != nullptr;
+    return !units.empty() && std::ranges::all_of(assets, [this](const Asset& asset) {
+      return asset.tensor().bytes == 0 || checkpoint.address_of(asset.tensor()) != nullptr;
+    });
+  }
+  /// What a weight is asked for as. Empty for as stored.
+  [[nodiscard]] std::optional<DType> dtype_for(std::string_view member) const {
+    const auto found = options.dtypes.find(member);
+    return found == options.dtypes.end() ? options.dtype : found->second;
   }
   /// The assets in a range of a unit.
   [[nodiscard]] std::span<const Asset> within(const Unit& unit, std::uint64_t begin,

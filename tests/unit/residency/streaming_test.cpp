@@ -89,6 +89,20 @@ TEST(Streaming, FloatsAtAnOddFileOffsetArriveExactAndAligned) {
             bytes_of<std::uint16_t>({0x3c00, 0xc100, 0x3100, 0x7bff}));
 }
 
+TEST(Streaming, AWeightMayHaveADTypeOfItsOwn) {
+  const TempDir folder;
+  const std::vector<std::byte> halves = bytes_of<std::uint16_t>({0x3c00, 0xc100});
+  write_safetensors(folder.path() / "m",
+                    {{"l.a", "F16", {2}, halves}, {"l.b", "F16", {2}, halves}});
+  const Runtime runtime = make_runtime();
+  const Device sim = runtime.device("sim");
+  const Model model = runtime.load(Checkpoint::open(folder.path() / "m"), sim,
+                                   {.dtype = DType::bf16, .dtypes = {{"l.b", DType::f32}}});
+  EXPECT_EQ(read_weight(runtime, model, sim.stream(), "l", "a"),
+            bytes_of<std::uint16_t>({0x3f80, 0xc020}));
+  EXPECT_EQ(read_weight(runtime, model, sim.stream(), "l", "b"), bytes_of<float>({1.0F, -2.5F}));
+}
+
 TEST(Streaming, WideningCrossesTheLinkNarrowWhereTheDeviceConverts) {
   // bf16 is the top half of f32.
   std::vector<std::uint16_t> narrow(30'001);
