@@ -7,7 +7,7 @@ import shutil
 import pytest
 from transformers import GPT2Config, GPT2LMHeadModel
 
-from gpt2_download import download_gpt2
+from download import download
 from gpt2_example import DEVICES, ON_CPU, Example, Reference, assert_agrees
 
 pytestmark = pytest.mark.release_only
@@ -40,7 +40,7 @@ def gpt2(build_dir):
 
 @pytest.fixture(scope="module")
 def folder():
-    return download_gpt2()
+    return download("gpt2")
 
 
 @pytest.fixture(scope="module")

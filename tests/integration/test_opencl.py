@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
 
-from gpt2_download import download_gpt2
+from download import download
 
 MIB = 2**20
 LEAKS = Path(__file__).resolve().parents[1] / "drivers" / "opencl" / "leaks.supp"
@@ -72,5 +72,5 @@ def test_without_a_driver_the_reason_is_given_and_nothing_else_printed(
 
 @pytest.mark.release_only
 def test_gpt2_arrives_intact_at_half_size(hoist):
-    file = download_gpt2() / "model.safetensors"
+    file = download("gpt2") / "model.safetensors"
     verify_at_half_size(hoist, file, load_file(file), "--passes", 2)

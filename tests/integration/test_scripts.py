@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from gpt2_download import FETCH, UNREACHABLE, download_gpt2
+from download import FETCH, UNREACHABLE, download
 
 # The scripts work on build/, whichever build is under test, and configure it again.
 pytestmark = [pytest.mark.release_only, pytest.mark.xdist_group("build_folder")]
@@ -97,7 +97,7 @@ def test_bench_prints_one_json_list_that_also_makes_a_table():
 
 
 def test_quickstart_generates_text_from_the_cache_without_a_network(no_network):
-    download_gpt2()
+    download("gpt2")
     result = run(TOOLS / "quickstart", **no_network)
     assert result.returncode == 0, result.stderr
     assert "--memory 256MiB" in result.stderr
@@ -113,7 +113,7 @@ def test_quickstart_without_network_or_cache_says_so_and_rehearses(no_network, t
 
 
 def test_an_interrupted_download_is_not_kept_and_the_next_takes_only_what_is_missing(tmp_path):
-    source = download_gpt2()
+    source = download("gpt2")
     asked = []
 
     def cut_short(name):
@@ -124,7 +124,7 @@ def test_an_interrupted_download_is_not_kept_and_the_next_takes_only_what_is_mis
     with serving(cut_short) as endpoint:
         for _ in range(2):
             asked.clear()
-            result = run(FETCH, XDG_CACHE_HOME=tmp_path, **endpoint)
+            result = run(FETCH, "gpt2", XDG_CACHE_HOME=tmp_path, **endpoint)
             assert (result.returncode, result.stdout) == (UNREACHABLE, "")
     kept = {file.name for file in (tmp_path / "hoist/models/gpt2").iterdir()}
     assert kept == {"config.json", "vocab.json", "merges.txt"}
@@ -133,7 +133,7 @@ def test_an_interrupted_download_is_not_kept_and_the_next_takes_only_what_is_mis
 
 def test_a_download_of_the_right_size_with_other_bytes_is_not_kept(tmp_path):
     with serving(lambda _: (665, b"x" * 665)) as endpoint:
-        result = run(FETCH, XDG_CACHE_HOME=tmp_path, **endpoint)
+        result = run(FETCH, "gpt2", XDG_CACHE_HOME=tmp_path, **endpoint)
     assert result.returncode == UNREACHABLE
     assert "SHA-256" in result.stderr
     assert not list((tmp_path / "hoist/models/gpt2").iterdir())

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
 
-from gpt2_download import download_gpt2
+from download import download
 
 SUPPRESSIONS = Path(__file__).resolve().parents[1] / "drivers" / "webgpu" / "tsan.supp"
 
@@ -68,5 +68,5 @@ def test_narrow_layers_cross_narrow_and_widen_on_the_device(hoist, layers, tmp_p
 
 @pytest.mark.release_only
 def test_gpt2_arrives_intact(hoist):
-    file = download_gpt2() / "model.safetensors"
+    file = download("gpt2") / "model.safetensors"
     assert_right_at_half_size(hoist, file, load_file(file))
