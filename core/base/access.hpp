@@ -19,6 +19,7 @@ struct Access {
   static const auto& stream(const auto& handle) { return handle.stream_; }
   static const auto& kernel(const auto& handle) { return handle.kernel_; }
   static const auto& node(const auto& operation) { return operation.node_; }
+  static const auto& catalog(const auto& checkpoint) { return checkpoint.catalog_; }
   static const auto& contents(const auto& adapter) { return adapter.contents_; }
   static const auto& clone(const auto& model) { return model.clone_; }
   static const auto& settings(const auto& config) { return config.settings_; }

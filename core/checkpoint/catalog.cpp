@@ -39,6 +39,8 @@ void Location::read(std::uint64_t skip, std::span<std::byte> into, Caching cachi
                      [&](const Location& source, auto from, auto done, auto bytes) {
                        source.read(from, into.subspan(done, bytes), caching);
                      });
+  } else if (window.whole != nullptr) {
+    window.read(skip, into, caching);
   } else if (file == nullptr) {
     std::copy_n(address + skip, into.size(), into.data());
   } else if (caching == Caching::bypass) {
@@ -53,6 +55,9 @@ void Location::will_read(std::uint64_t skip, std::uint64_t bytes) const {
     for_each_stretch(*runs, skip, bytes, [](const Location& source, auto from, auto, auto count) {
       source.will_read(from, count);
     });
+  } else if (window.whole != nullptr && bytes > 0) {
+    const std::uint64_t first = window.place_of(skip);
+    window.whole->will_read(first, window.place_of(skip + bytes - 1) + 1 - first);
   } else if (file != nullptr) {
     file->read_ahead(offset + skip, bytes);
   }

@@ -11,18 +11,33 @@
 
 #include "base/file.hpp"
 #include "checkpoint/marking.hpp"
+#include "checkpoint/slicing.hpp"
 #include "hoist/checkpoint.hpp"
 
 namespace hoist::checkpoint {
 
-/// Where a tensor's bytes begin: in a file, at an address, or in several runs.
+/// Where a tensor's bytes begin: in a file, at an address, in several runs, or within another.
 struct Location {
   struct Run;
+  /// Equal runs of another tensor's bytes, `pitch` apart.
+  struct Window {
+    const Location* whole = nullptr;
+    std::uint64_t skip = 0;
+    std::uint64_t run = 0;
+    std::uint64_t pitch = 0;
+
+    /// Where one of its bytes lies in the whole.
+    [[nodiscard]] std::uint64_t place_of(std::uint64_t byte) const noexcept {
+      return skip + byte / run * pitch + byte % run;
+    }
+    void read(std::uint64_t first, std::span<std::byte> into, Caching caching) const;
+  };
 
   const File* file = nullptr;
   std::uint64_t offset = 0;
   const std::byte* address = nullptr;
   const std::vector<Run>* runs = nullptr;
+  Window window{};
 
   void read(std::uint64_t skip, std::span<std::byte> into, Caching caching = Caching::keep) const;
   void will_read(std::uint64_t skip, std::uint64_t bytes) const;
@@ -57,6 +72,8 @@ class Catalog {
  public:
   /// Throws ErrorCode::bad_file for a marking that cannot be read.
   explicit Catalog(Inventory inventory);
+  /// As `sliced`.
+  Catalog(const std::shared_ptr<const Catalog>& whole, const Slices& slices);
   // Markings point into the list of tensors, which a copy would leave behind.
   Catalog(Catalog&&) = default;
 

@@ -135,6 +135,7 @@ class HOIST_API Checkpoint {
   [[nodiscard]] Checkpoint with_joined(const std::vector<JoinedTensor>& tensors) const;
 
  private:
+  friend struct Access;
   explicit Checkpoint(checkpoint::Catalog catalog);
   std::shared_ptr<const checkpoint::Catalog> catalog_;
 };
