@@ -22,6 +22,7 @@ hoist_sources(sources base config policy checkpoint backend memory schedule tran
 list(REMOVE_ITEM sources ${shared_parts})
 add_library(hoist_objects OBJECT ${sources})
 include(config/defaults.cmake)
+include(policy/tables.cmake)
 target_include_directories(hoist_objects PUBLIC include .)
 target_compile_definitions(hoist_objects PRIVATE BOOST_DLL_USE_STD_FS)
 target_link_libraries(hoist_objects

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <fstream>
+#include <optional>
 #include <string>
 #include <thread>
 
@@ -13,13 +14,18 @@
 namespace hoist {
 namespace {
 
-std::uint64_t physical_memory(const std::filesystem::path& root) {
-  std::string name;
-  std::uint64_t kibibytes = 0;
-  if (std::ifstream(root / "proc/meminfo") >> name >> kibibytes && name == "MemTotal:") {
-    return kibibytes * 1024;
+std::optional<std::uint64_t> memory_figure(const std::filesystem::path& root,
+                                           std::string_view wanted) {
+  std::ifstream figures(root / "proc/meminfo");
+  std::string name, unit;
+  for (std::uint64_t kibibytes = 0; std::getline(figures >> name >> kibibytes, unit);) {
+    if (name == wanted) return kibibytes * 1024;
   }
-  return static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  return std::nullopt;
+}
+
+std::uint64_t physical_memory(const std::filesystem::path& root) {
+  return memory_figure(root, "MemTotal:").value_or(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
 }
 
 }  // namespace
@@ -32,6 +38,10 @@ unsigned processor_count() {
 
 std::uint64_t usable_memory(const std::filesystem::path& root) {
   return std::min(physical_memory(root), cgroup_memory_limit(root));
+}
+
+std::uint64_t available_memory(const std::filesystem::path& root) {
+  return std::min(memory_figure(root, "MemAvailable:").value_or(UINT64_MAX), usable_memory(root));
 }
 
 }  // namespace hoist

@@ -3,8 +3,11 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <string_view>
 
 namespace hoist {
+
+inline constexpr std::string_view system_name = "linux";
 
 /// The processors that this process may run on.
 unsigned processor_count();
@@ -12,5 +15,7 @@ unsigned processor_count();
 /// Physical RAM, or the lowest limit of this process's cgroup and its ancestors (v1 or v2).
 /// `root` stands for "/".
 std::uint64_t usable_memory(const std::filesystem::path& root = "/");
+/// What programs could still have without swapping, and no more than is usable.
+std::uint64_t available_memory(const std::filesystem::path& root = "/");
 
 }  // namespace hoist

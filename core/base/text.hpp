@@ -1,6 +1,7 @@
 // The core's own additions to hoist/text.hpp. None depends on the locale.
 #pragma once
 
+#include <cstddef>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,6 +28,9 @@ inline constexpr std::string_view replacement_character = "\ufffd";
 /// A text file in UTF-8 or UTF-16, as well-formed UTF-8 without a byte-order mark, and with "\n"
 /// at the ends of its lines.
 std::string decode_text(std::string_view bytes);
+
+/// How many bytes must be added, dropped or replaced to turn one into the other.
+std::size_t edit_distance(std::string_view from, std::string_view to);
 
 /// For a message: printable, in double quotes, and cut short if it is very long.
 std::string quote(std::string_view text);

@@ -1,0 +1,12 @@
+# Compiles config/policy into the library, so that no file is needed at run time.
+block()
+  set(documents "")
+  foreach(name precision placement attention execution memory)
+    set(source ${PROJECT_SOURCE_DIR}/config/policy/${name}.toml)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
+    file(READ ${source} text)
+    string(APPEND documents "{\"config/policy/${name}.toml\", R\"toml(${text})toml\"},\n")
+  endforeach()
+  configure_file(${CMAKE_CURRENT_LIST_DIR}/tables.cpp.in policy/tables.cpp @ONLY)
+  target_sources(hoist_objects PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/policy/tables.cpp)
+endblock()
