@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -59,6 +61,9 @@ class Device : public std::enable_shared_from_this<Device> {
   [[nodiscard]] bool can_decode(const std::string& layout, DType to) const;
   [[nodiscard]] bool can_add_low_rank(DType dtype) const;
 
+  /// Counts the streams that have been made for a purpose, this one included.
+  unsigned number_stream(std::uint32_t purpose) const { return ++streams_made_.at(purpose); }
+
  private:
   template <class Hook, class... Args>
   bool prepares(const std::string& what, DType dtype, Hook hook, Args... args) const;
@@ -68,6 +73,7 @@ class Device : public std::enable_shared_from_this<Device> {
   const Description& description_;
   hoist_device* handle_;
   Groups groups_;
+  mutable std::array<std::atomic<unsigned>, 2> streams_made_{};
 
   mutable std::mutex prepared_mutex_;  // guards prepared_
   mutable std::map<std::pair<std::string, DType>, bool> prepared_;

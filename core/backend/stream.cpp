@@ -6,6 +6,15 @@
 #include "base/thread_role.hpp"
 
 namespace hoist::backend {
+namespace {
+
+std::string name_stream(const Device& device, Stream::Purpose purpose) {
+  const unsigned number = device.number_stream(static_cast<std::uint32_t>(purpose));
+  if (purpose == Stream::Purpose::transfer) return fmt::format("transfer {}", number);
+  return number == 1 ? "compute" : fmt::format("stream {}", number);
+}
+
+}  // namespace
 
 struct Stream::Call {
   static inline thread_local bool is_under_way = false;
@@ -32,13 +41,14 @@ struct Stream::Call {
 
 bool Stream::is_calling() noexcept { return Call::is_under_way; }
 
-Stream::Stream(std::shared_ptr<const Device> device, Purpose purpose) : device_(std::move(device)) {
+Stream::Stream(std::shared_ptr<const Device> device, Purpose purpose)
+    : device_(std::move(device)), name_(name_stream(*device_, purpose)) {
   device_->call("create a stream", device_->table().stream_create,
                 static_cast<std::uint32_t>(purpose), &handle_, &native_);
 }
 
 Stream::Stream(std::shared_ptr<const Device> device, hoist_native native)
-    : device_(std::move(device)), native_(native) {
+    : device_(std::move(device)), name_(name_stream(*device_, Purpose::compute)), native_(native) {
   device_->call("import a stream", device_->groups().import.stream_import, native, &handle_);
 }
 

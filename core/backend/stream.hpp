@@ -9,6 +9,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -51,6 +52,8 @@ class Stream {
 
   [[nodiscard]] const Device& device() const noexcept { return *device_; }
   [[nodiscard]] Native native() const noexcept;
+  /// Among its device's: "compute" for the first, then "stream 2" or "transfer 1".
+  [[nodiscard]] const std::string& name() const noexcept { return name_; }
 
   /// Queues work through a hook that takes a device and a stream.
   template <class Hook, class... Args>
@@ -101,6 +104,7 @@ class Stream {
   void release_until(std::uint64_t tick);
 
   std::shared_ptr<const Device> device_;
+  std::string name_;
   hoist_stream* handle_ = nullptr;
   hoist_native native_{};
   std::atomic<bool> closed_{false};

@@ -26,6 +26,10 @@ bool Timestamp::is_settled() const try {
 std::chrono::nanoseconds Timestamp::since(const Timestamp& earlier) const {
   earlier.stream_->wait(earlier.tick_);
   stream_->wait(tick_);
+  return since_reached(earlier);
+}
+
+std::chrono::nanoseconds Timestamp::since_reached(const Timestamp& earlier) const {
   std::uint64_t nanoseconds = 0;
   device().call("read timestamps", device().groups().timing.timestamp_elapsed,
                 earlier.handle_.get(), handle_.get(), &nanoseconds);

@@ -13,10 +13,14 @@ class Timestamp {
   static std::shared_ptr<const Timestamp> record(const std::shared_ptr<Stream>& stream);
 
   [[nodiscard]] const Device& device() const noexcept { return stream_->device(); }
+  /// A tick of its stream that comes after it.
+  [[nodiscard]] std::uint64_t tick() const noexcept { return tick_; }
   /// Whether it has been reached, or never will be. Only asks.
   [[nodiscard]] bool is_settled() const;
   /// Waits until both have been reached.
   [[nodiscard]] std::chrono::nanoseconds since(const Timestamp& earlier) const;
+  /// The same if they are known to have been. It releases nothing that the streams retain.
+  [[nodiscard]] std::chrono::nanoseconds since_reached(const Timestamp& earlier) const;
 
  private:
   std::shared_ptr<Stream> stream_;

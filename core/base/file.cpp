@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/fail.hpp"
+#include "base/trace/host_span.hpp"
 #include "hoist/text.hpp"
 
 namespace hoist {
@@ -77,6 +78,7 @@ File::~File() {
 }
 
 void File::read(std::uint64_t offset, std::span<std::byte> into) const {
+  const trace::HostSpan::Read traced(into.size());
   while (!into.empty()) {
     const ssize_t got = ::pread(descriptor_, into.data(), into.size(), static_cast<off_t>(offset));
     const int error = errno;

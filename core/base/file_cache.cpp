@@ -11,6 +11,7 @@
 
 #include "base/file.hpp"
 #include "base/pages.hpp"
+#include "base/trace/host_span.hpp"
 #include "hoist/units.hpp"
 
 namespace hoist {
@@ -80,6 +81,7 @@ int File::direct_descriptor() const {
 }
 
 void File::read_around_cache(std::uint64_t offset, std::span<std::byte> into) const {
+  const trace::HostSpan::Read traced(into.size());
   while (!into.empty()) {
     const auto piece = into.first(std::min<std::uint64_t>(into.size(), direct_piece));
     const int direct = is_cached(offset, piece.size()) ? -1 : direct_descriptor();

@@ -80,11 +80,6 @@ SafetensorsWriter::SafetensorsWriter(const std::filesystem::path& path,
   file_.write(0, std::as_bytes(std::span(outline_.header)));
 }
 
-double SafetensorsWriter::share_written() const noexcept {
-  if (outline_.data_bytes == 0) return 1;
-  return static_cast<double>(written_) / static_cast<double>(outline_.data_bytes);
-}
-
 void SafetensorsWriter::write(const std::string& tensor, std::uint64_t offset,
                               std::span<const std::byte> bytes) {
   file_.write(outline_.header.size() + outline_.offsets.at(tensor) + offset, bytes);

@@ -10,6 +10,7 @@
 
 #include "base/draft_file.hpp"
 #include "hoist/checkpoint.hpp"
+#include "hoist/progress.hpp"
 
 namespace hoist::checkpoint {
 
@@ -22,8 +23,7 @@ class SafetensorsWriter {
                     const Metadata& metadata);
 
   [[nodiscard]] std::uint64_t file_bytes() const noexcept { return outline_.file_bytes(); }
-  /// From 0 to 1.
-  [[nodiscard]] double share_written() const noexcept;
+  [[nodiscard]] Progress progress() const noexcept { return {written_, outline_.data_bytes}; }
 
   /// `offset` counts from the start of the tensor.
   void write(const std::string& tensor, std::uint64_t offset, std::span<const std::byte> bytes);

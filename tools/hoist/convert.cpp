@@ -55,9 +55,11 @@ ConvertResult convert_with_progress(const Checkpoint& checkpoint, const ConvertR
     return std::ranges::any_of(
         asked.kept, [&](const std::string& pattern) { return is_named(tensor, pattern); });
   };
-  return hoist::convert(
-      checkpoint, asked.out, asked.target,
-      {.keep = keep, .on_progress = [&](double done) { bar.show("converting", done); }});
+  return hoist::convert(checkpoint, asked.out, asked.target,
+                        {.keep = keep, .on_progress = [&](const Progress& done) {
+                           bar.show("converting", done.share());
+                           return true;
+                         }});
 }
 
 std::string text_of(const ConvertReport& report) {

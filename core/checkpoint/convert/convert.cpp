@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/draft_file.hpp"
+#include "base/progress.hpp"
 #include "checkpoint/convert/plan.hpp"
 #include "checkpoint/convert/values.hpp"
 #include "checkpoint/message.hpp"
@@ -53,6 +54,8 @@ class Converter {
 
   /// The names of tensors with values that their new dtype cannot reach.
   [[nodiscard]] const std::vector<std::string>& clipped() const noexcept { return clipped_; }
+
+  void report_progress() const { report(options_.on_progress, writer_.progress(), "converting"); }
 
   template <class Step>
   void run_all(const std::vector<Step>& steps) {
@@ -119,13 +122,14 @@ class Converter {
     in_pieces(elements_of(shape), piece_size, [&](std::uint64_t first, std::uint64_t count) {
       const float largest = largest_in(values_.read(first, count));
       if (largest > amax || std::isnan(largest)) amax = largest;
+      report_progress();
     });
     return amax;
   }
 
   void put(const TensorInfo& tensor, std::uint64_t offset, std::span<const std::byte> bytes) {
     writer_.write(tensor.name, offset, bytes);
-    if (options_.on_progress) options_.on_progress(writer_.share_written());
+    report_progress();
   }
 
   /// A layout's complaint about its arguments is one about the file's values.
@@ -160,6 +164,7 @@ ConvertResult convert(const Checkpoint& checkpoint, const std::filesystem::path&
   checkpoint::refuse_to_overwrite(checkpoint, out);
   checkpoint::SafetensorsWriter writer(out, plan.tensors(), plan.metadata);
   checkpoint::Converter converter(checkpoint, writer, options);
+  converter.report_progress();
   // Those that can fail for their values go first.
   converter.run_all(plan.quantizations);
   converter.run_all(plan.casts);

@@ -12,6 +12,7 @@
 #include "hoist/checkpoint.hpp"
 #include "hoist/export.hpp"
 #include "hoist/layout.hpp"
+#include "hoist/progress.hpp"
 
 namespace hoist {
 
@@ -20,9 +21,8 @@ struct ConvertOptions {
   LayoutRegistry layouts{};
   /// Says which weights stay as they are stored. Without it none does.
   std::function<bool(const TensorInfo& weight)> keep{};
-  /// Told the share that is done, from 0 to 1. What it throws ends the conversion.
-  std::function<void(double done)> on_progress{};
-  unsigned threads = 0;  ///< at most this many; 0 is one for each processor
+  OnProgress on_progress{};  ///< of the bytes to write
+  unsigned threads = 0;      ///< at most this many; 0 is one for each processor
 };
 
 struct ConvertResult {

@@ -86,14 +86,23 @@ TEST_F(Convert, AnApplicationsOwnLayoutIsWrittenAndReadBack) {
 
 TEST_F(Convert, ProgressRisesToOneWhileTheOldFileStays) {
   std::vector<double> shares;
-  const auto watch = [&](double done) {
+  const auto watch = [&](const Progress& progress) {
     EXPECT_TRUE(is_untouched());
-    shares.push_back(done);
+    shares.push_back(progress.share());
+    return true;
   };
   std::filesystem::permissions(out, std::filesystem::perms::owner_all);
   convert(source(), out, "f16", {.on_progress = watch});
-  EXPECT_EQ(shares, (std::vector{8.0 / 17, 1.0}));
+  EXPECT_EQ(shares, (std::vector{0.0, 8.0 / 17, 1.0}));
   EXPECT_EQ(std::filesystem::status(out).permissions(), std::filesystem::perms::owner_all);
+}
+
+TEST_F(Convert, CancellingHalfwayLeavesTheOldFile) {
+  const auto checkpoint = source();
+  const auto until_begun = [](const Progress& progress) { return progress.done_bytes == 0; };
+  EXPECT_TRUE(throws([&] { convert(checkpoint, out, "f16", {.on_progress = until_begun}); },
+                     ErrorCode::cancelled, {"converting was cancelled"}));
+  EXPECT_TRUE(is_untouched());
 }
 
 TEST_F(Convert, AValueThatCannotBeQuantizedIsBlamedOnItsTensor) {
@@ -117,9 +126,10 @@ TEST_F(Convert, RunningOutOfRoomHalfwayLeavesTheOldFile) {
   rlimit usual{};
   ASSERT_EQ(::getrlimit(RLIMIT_FSIZE, &usual), 0);
   const auto handler = std::signal(SIGXFSZ, SIG_IGN);
-  const auto take_the_room = [&](double) {
+  const auto take_the_room = [&](const Progress& progress) {
     const rlimit none{0, usual.rlim_max};
-    ::setrlimit(RLIMIT_FSIZE, &none);
+    if (progress.done_bytes > 0) ::setrlimit(RLIMIT_FSIZE, &none);
+    return true;
   };
   const auto failed =
       throws([&] { convert(checkpoint, out, "f16", {.on_progress = take_the_room}); },
@@ -132,7 +142,9 @@ TEST_F(Convert, RunningOutOfRoomHalfwayLeavesTheOldFile) {
 
 TEST_F(ConvertDeathTest, AKillHalfwayLeavesTheOldFileAndNoDraft) {
   const auto checkpoint = source();
-  const ConvertOptions fatal{.on_progress = [](double) { std::raise(SIGKILL); }};
+  const ConvertOptions fatal{.on_progress = [](const Progress& progress) {
+    return progress.done_bytes == 0 || std::raise(SIGKILL) != 0;
+  }};
   EXPECT_EXIT(convert(checkpoint, out, "f16", fatal), testing::KilledBySignal(SIGKILL), "");
   EXPECT_TRUE(is_untouched());
 }
