@@ -61,6 +61,12 @@ Tensor Tensor::empty(DType dtype, Shape shape, const Device& device) {
   return {dtype, std::move(shape), buffer};
 }
 
+TensorView Tensor::view() const {
+  if (is_transposed_) return transposed().view().transposed();
+  return buffer_.bytes() > 0 ? TensorView(buffer_, dtype_, shape_)
+                             : TensorView(host_, dtype_, shape_);
+}
+
 Tensor Tensor::transposed() const {
   check_matrix(*this, shape_);
   Tensor result = *this;

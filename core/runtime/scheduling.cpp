@@ -146,6 +146,12 @@ Operation Runtime::submit(
       options);
 }
 
+Operation Runtime::defer(std::function<void(Completion)> start,
+                         const OperationOptions& options) const {
+  require_function(start);
+  return parts_->scheduler().defer(std::move(start), options);
+}
+
 Operation Runtime::barrier(const std::vector<Operation>& after) const {
   return parts_->scheduler().barrier(after);
 }

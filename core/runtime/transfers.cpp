@@ -12,21 +12,10 @@ namespace hoist {
 namespace {
 
 using transfer::bytes_view;
+using transfer::ordered;
 
 void require_equal(std::uint64_t from, std::uint64_t to) {
   if (from != to) fail(ErrorCode::invalid_argument, "cannot copy {} bytes into {}", from, to);
-}
-
-void declare(std::vector<Region>& regions, const TensorView& view) {
-  if (view.buffer().bytes() > 0) regions.emplace_back(view.buffer());
-  if (!view.host().empty()) regions.emplace_back(view.host());
-}
-
-/// With the order that a copy's memory implies. `to` is null if it is only read.
-OperationOptions ordered(OperationOptions options, const TensorView& from, const TensorView* to) {
-  declare(options.reads, from);
-  if (to != nullptr) declare(options.writes, *to);
-  return options;
 }
 
 Route already_there() { return {Strategy::none, "the data is there already, in that dtype"}; }

@@ -12,6 +12,7 @@
 #include "backend/stream.hpp"
 #include "base/fork.hpp"
 #include "config/settings.hpp"
+#include "hoist/completion.hpp"
 #include "hoist/operation.hpp"
 #include "hoist/queue.hpp"
 #include "schedule/work.hpp"
@@ -49,6 +50,8 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
   /// `domain`, and parts may be added for as long as the Composite lives.
   Operation compose(backend::Domain domain, std::function<void(std::shared_ptr<Composite>)> start,
                     const OperationOptions& options);
+  /// One without parts, which ends when the application says so.
+  Operation defer(std::function<void(Completion)> start, const OperationOptions& options);
   Operation barrier(std::span<const Operation> after);
   /// An operation for all that the stream holds now. A failure of the stream is in the operation.
   Operation record(const std::shared_ptr<backend::Stream>& stream);

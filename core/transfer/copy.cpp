@@ -66,7 +66,18 @@ bool check_copy(const TensorView& from, const TensorView& to) {
   fail(ErrorCode::invalid_argument, "cannot copy between ranges that overlap");
 }
 
+void declare(std::vector<Region>& regions, const TensorView& view) {
+  if (view.buffer().bytes() > 0) regions.emplace_back(view.buffer());
+  if (!view.host().empty()) regions.emplace_back(view.host());
+}
+
 }  // namespace
+
+OperationOptions ordered(OperationOptions options, const TensorView& from, const TensorView* to) {
+  declare(options.reads, from);
+  if (to != nullptr) declare(options.writes, *to);
+  return options;
+}
 
 /// The two ends of a copy, with their dimensions in the order in which they are walked.
 struct Engine::Job {
@@ -219,6 +230,12 @@ Route Engine::route(const TensorView& from, const TensorView& to) {
   if (!check_copy(from, to)) return {Strategy::none, "the copy would change nothing"};
   Job job(from, to);
   return survey(job).report();
+}
+
+Seconds Engine::predict(const Spot& from, const Spot& to, std::uint64_t bytes) {
+  if (bytes == 0) return {};
+  const Survey found = survey(from, to, bytes);
+  return (bytes >= worth_measuring ? found.measure() : found.estimate()).front().predicted;
 }
 
 }  // namespace hoist::transfer

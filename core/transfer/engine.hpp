@@ -37,6 +37,9 @@ inline TensorView bytes_view(const auto& memory, std::uint64_t bytes) {
   return {memory, DType::u8, {bytes}};
 }
 
+/// With the order that a copy's memory implies. `to` is null if it is only read.
+OperationOptions ordered(OperationOptions options, const TensorView& from, const TensorView* to);
+
 /// Carries transfers out: chooses the route, and gives its chunks to the scheduler. Each transfer
 /// is one operation, which keeps its buffers alive.
 class Engine {
@@ -92,6 +95,8 @@ class Engine {
   /// These measure all the links of the route.
   Route route(const TensorView& from, const TensorView& to);
   Route route(const Spot& from, const Spot& to, std::uint64_t elements);
+  /// For bytes as they are. It measures the links only if there are enough to be worth that.
+  Seconds predict(const Spot& from, const Spot& to, std::uint64_t bytes);
   /// By what is known now. `from` is null for the host.
   Seconds move_cost(const backend::Device* from, const backend::Device& to, std::uint64_t bytes);
 

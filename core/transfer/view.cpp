@@ -132,4 +132,17 @@ TensorView TensorView::transposed(std::size_t one, std::size_t other) const {
   return view;
 }
 
+TensorView TensorView::viewed_as(DType dtype, Shape shape) const {
+  if (extent_ > 0 &&
+      !transfer::Walk(shape_, strides_, transfer::dense_strides(shape_)).is_one_row()) {
+    fail(ErrorCode::invalid_argument,
+         "{} with strides {} is not dense, so it cannot be read as {} {}", format_shape(shape_),
+         format_shape(strides_), name_of(dtype), format_shape(shape));
+  }
+  TensorView view = *this;
+  view.describe(dtype, std::move(shape), {}, extent_);
+  if (buffer_.bytes() > 0) view.buffer_ = buffer_.slice(0, view.extent_);
+  return view;
+}
+
 }  // namespace hoist

@@ -12,6 +12,7 @@
 
 #include "hoist/buffer.hpp"
 #include "hoist/checkpoint.hpp"
+#include "hoist/completion.hpp"
 #include "hoist/config.hpp"
 #include "hoist/device.hpp"
 #include "hoist/dispatch.hpp"
@@ -23,6 +24,7 @@
 #include "hoist/policy.hpp"
 #include "hoist/queue.hpp"
 #include "hoist/route.hpp"
+#include "hoist/shard.hpp"
 #include "hoist/split.hpp"
 #include "hoist/tensor.hpp"
 #include "hoist/view.hpp"
@@ -139,6 +141,10 @@ class HOIST_API Runtime {
   /// count as written, except those that the options declare.
   Operation submit(const Device& device, KernelCall call,
                    const OperationOptions& options = {}) const;
+  /// For work that ends elsewhere, as a message does, and holds no thread meanwhile. `start` runs
+  /// on a host thread, and the operation is under way until the Completion is called.
+  Operation defer(std::function<void(Completion)> start,
+                  const OperationOptions& options = {}) const;
   /// Ends when all of these have.
   Operation barrier(const std::vector<Operation>& after) const;
   /// Ends when the stream has finished what it holds now, so that others can depend on that.
@@ -160,6 +166,12 @@ class HOIST_API Runtime {
   Operation copy(const QuantizedTensor& from, const QuantizedTensor& to,
                  const OperationOptions& options = {}) const;
 
+  /// The reverse of `split`, into a tensor of the whole shape that is stored as the pieces are.
+  Operation gather(const Sharded<Tensor>& from, const TensorView& to,
+                   const OperationOptions& options = {}) const;
+  Operation gather(const Sharded<QuantizedTensor>& from, const QuantizedTensor& to,
+                   const OperationOptions& options = {}) const;
+
   /// With `scheduler.manual`, runs or issues the most urgent function that is ready, on this
   /// thread. Returns false if there is none.
   bool step() const;
@@ -178,6 +190,28 @@ class HOIST_API Runtime {
   /// How such a copy would go, and why. Measures the links on first need.
   [[nodiscard]] Route route(const TensorView& from, const TensorView& to) const;
   [[nodiscard]] Route route(const Place& from, const Place& to, std::uint64_t elements) const;
+
+  /// Copies a piece to each device, as `plan_shards` decides. Host memory must stay valid until the
+  /// pieces are ready. Throws ErrorCode::out_of_memory before anything has moved.
+  [[nodiscard]] Sharded<Tensor> split(const TensorView& from, const std::vector<Device>& devices,
+                                      const ShardOptions& how = {},
+                                      const OperationOptions& options = {}) const;
+  /// The same between the layout's blocks, so that each piece has its scales and decodes alone.
+  [[nodiscard]] Sharded<QuantizedTensor> split(const QuantizedTensor& from,
+                                               const std::vector<Device>& devices,
+                                               const ShardOptions& how = {},
+                                               const OperationOptions& options = {}) const;
+  /// The same for a quantized weight of a checkpoint.
+  [[nodiscard]] Sharded<QuantizedTensor> split(const Checkpoint& checkpoint,
+                                               std::string_view weight,
+                                               const std::vector<Device>& devices,
+                                               const ShardOptions& how = {},
+                                               const OperationOptions& options = {}) const;
+  /// `split` into replicas. Each comes by the route that gets it there soonest, which may be from
+  /// another replica, and a file is read once.
+  [[nodiscard]] Sharded<Tensor> broadcast(const TensorView& from,
+                                          const std::vector<Device>& devices,
+                                          const OperationOptions& options = {}) const;
 
   // These return when the result is complete. They do not wait for work that a stream holds.
 

@@ -12,6 +12,7 @@
 #include "hoist/device.hpp"
 #include "hoist/dtype.hpp"
 #include "hoist/export.hpp"
+#include "hoist/layout.hpp"
 #include "hoist/operation.hpp"
 
 namespace hoist {
@@ -77,6 +78,8 @@ struct Sharded {
   std::vector<Piece> pieces;
   /// Ends when all have arrived. Copies, and operations that declare a piece, wait by themselves.
   Operation ready;
+  /// How a quantized whole is stored, which may differ from Layout::parts.
+  std::vector<PartInfo> parts{};
 };
 
 }  // namespace hoist

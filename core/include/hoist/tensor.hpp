@@ -17,6 +17,7 @@
 #include "hoist/export.hpp"
 #include "hoist/host_memory.hpp"
 #include "hoist/layout.hpp"
+#include "hoist/view.hpp"
 
 namespace hoist {
 
@@ -39,6 +40,9 @@ class HOIST_API Tensor {
     return host_.span().first(buffer_.bytes() > 0 ? 0 : bytes_);
   }
   [[nodiscard]] bool is_pinned() const noexcept { return host_.is_pinned(); }
+
+  /// As one end of a copy. It keeps the memory alive.
+  [[nodiscard]] TensorView view() const;
 
   /// The same matrix with its extents swapped. No element moves, so the result is column-major.
   [[nodiscard]] Tensor transposed() const;

@@ -70,6 +70,8 @@ class HOIST_API TensorView {
   [[nodiscard]] TensorView sliced(std::size_t dimension, std::uint64_t first, std::uint64_t count,
                                   std::uint64_t step = 1) const;
   [[nodiscard]] TensorView transposed(std::size_t one = 0, std::size_t other = 1) const;
+  /// The bytes of a dense view, or the first of them, read as other elements.
+  [[nodiscard]] TensorView viewed_as(DType dtype, Shape shape) const;
 
  private:
   friend struct Access;

@@ -20,7 +20,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 hoist_add_test(hoist-opencl-tests ${sources})
 target_include_directories(hoist-opencl-tests PRIVATE ${PROJECT_SOURCE_DIR}/sdk/conformance)
 target_link_libraries(hoist-opencl-tests PRIVATE hoist::hoist hoist_conformance opencl_headers
-                                                 ${HOIST_OPENCL_LOADER})
+                                                 driver_doubles ${HOIST_OPENCL_LOADER})
 target_compile_definitions(hoist-opencl-tests PRIVATE
   DISGUISE_FILE="$<TARGET_FILE:opencl-disguise>"
   POCL_FILE="${HOIST_POCL}"
