@@ -15,10 +15,12 @@ bool has_several_nodes() {
 }
 
 std::shared_ptr<hwloc_topology> load_topology(const std::filesystem::path& description) {
+  std::error_code ignored;
+  const bool is_there = description.empty()
+                            ? has_several_nodes()
+                            : std::filesystem::is_regular_file(description, ignored);
   hwloc_topology_t raw = nullptr;
-  if ((description.empty() && !has_several_nodes()) || hwloc_topology_init(&raw) != 0) {
-    return nullptr;
-  }
+  if (!is_there || hwloc_topology_init(&raw) != 0) return nullptr;
   std::shared_ptr<hwloc_topology> topology(raw, hwloc_topology_destroy);
   // PCI devices alone: to list the system's devices, hwloc would start the vendors' drivers.
   hwloc_topology_set_type_filter(raw, HWLOC_OBJ_PCI_DEVICE, HWLOC_TYPE_FILTER_KEEP_ALL);
@@ -45,12 +47,15 @@ void restore_default_policy(hwloc_topology_t topology) {
 
 }  // namespace
 
+bool Numa::has_topology() {
+  std::call_once(loaded_, [&] { topology_ = load_topology(description_); });
+  return topology_ != nullptr;
+}
+
 /// Null if there is nothing to prefer.
 const hwloc_bitmap_s* Numa::nodeset_near(const std::string& pci_address) {
-  if (pci_address.empty()) return nullptr;
-  std::call_once(loaded_, [&] { topology_ = load_topology(description_); });
+  if (pci_address.empty() || !has_topology()) return nullptr;
   hwloc_topology_t topology = topology_.get();
-  if (topology == nullptr) return nullptr;
   hwloc_obj_t device = hwloc_get_pcidev_by_busidstring(topology, pci_address.c_str());
   if (device == nullptr) return nullptr;
   const auto* nodes = hwloc_get_non_io_ancestor_obj(topology, device)->nodeset;

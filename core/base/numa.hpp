@@ -23,6 +23,8 @@ class Numa {
   /// A file from `lstopo --of xml` may stand for this machine. Either is read on first need.
   explicit Numa(std::filesystem::path description = {}) : description_(std::move(description)) {}
 
+  /// False if there is nothing to choose from, or the file is no description.
+  [[nodiscard]] bool has_topology();
   /// The system's numbers for them; none if all are as near.
   [[nodiscard]] std::vector<unsigned> nodes_near(const std::string& pci_address);
   /// For whole pages that have not been touched.

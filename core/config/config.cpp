@@ -58,6 +58,12 @@ Config Config::from_environment(const std::optional<std::filesystem::path>& file
                              {[chosen] { return config::entries_of_environment(chosen); }}));
 }
 
+std::vector<std::filesystem::path> Config::files(const std::optional<std::filesystem::path>& file) {
+  std::vector<std::filesystem::path> all = config::usual_files();
+  if (const auto named = config::chosen_file(file)) all.push_back(*named);
+  return all;
+}
+
 Config& Config::read_file(const std::filesystem::path& file) {
   settings_ = with_sources(
       *settings_, {[path = config::anchored(file)] { return config::entries_of_file(path); }});
@@ -82,6 +88,11 @@ Config& Config::set(std::string_view assignment) {
 
 Config Config::reread() const {
   return Config(with_sources(config::defaults(), settings_->provenance->sources));
+}
+
+std::map<std::string, std::string> Config::backend_options(std::string_view name) const {
+  const auto found = settings_->backends.find(name);
+  return found == settings_->backends.end() ? config::BackendOptions{} : found->second;
 }
 
 }  // namespace hoist

@@ -26,6 +26,7 @@ enum class Type : std::uint8_t {
   backends,
   devices,  ///< none stands for "auto"
   file,
+  file_to_write,
   files,
   folders,
   patches,

@@ -123,6 +123,19 @@ Assignments assign(const std::vector<Entry>& entries, std::vector<ConfigProblem>
   return std::move(assigner.assignments);
 }
 
+std::vector<std::string> backends_named(const Path& path, const Assignment& assignment) {
+  const Type type = assignment.key->type;
+  const bool is_list = type == Type::backends || type == Type::devices;
+  std::vector<std::string> names = is_list ? assignment.value.items : Path{};
+  const auto kinds = split(assignment.key->name, ".");
+  for (std::size_t i = 0; i < kinds.size(); ++i) {
+    if (kinds[i] == "BACKEND" || kinds[i] == "DEVICE") names.push_back(path[i]);
+  }
+  for (std::string& name : names) name = name.substr(0, name.find(':'));
+  names.erase(std::ranges::unique(names).begin(), names.end());
+  return names;
+}
+
 Settings settings_of(Provenance provenance) {
   Settings settings;
   for (const auto& [path, assignment] : provenance.assignments) {

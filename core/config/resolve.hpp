@@ -35,6 +35,9 @@ struct Provenance {
 /// wrong are left out, and added to `problems`.
 Assignments assign(const std::vector<Entry>& entries, std::vector<ConfigProblem>& problems);
 
+/// Those that its key or its value speaks of.
+std::vector<std::string> backends_named(const Path& path, const Assignment& assignment);
+
 /// What the assignments come to.
 Settings settings_of(Provenance provenance);
 

@@ -27,6 +27,7 @@ struct Size {
   [[nodiscard]] std::uint64_t of(std::uint64_t total) const noexcept {
     return share ? static_cast<std::uint64_t>(*share * static_cast<double>(total)) : bytes;
   }
+  bool operator==(const Size&) const = default;
 };
 
 struct PluginSettings {
@@ -63,6 +64,7 @@ struct HostSettings {
   unsigned threads = 0;          ///< 0 is one for each processor
   Simd simd = Simd::avx512;
   bool numa = true;
+  std::filesystem::path topology;  ///< empty for the system's
 };
 
 struct ResidencySettings {

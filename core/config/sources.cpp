@@ -21,22 +21,6 @@ bool is_quoted(std::string_view text) {
 
 fs::path system_folder() { return environment_variable("HOIST_SYSTEM_DIR").value_or("/etc/hoist"); }
 
-std::vector<fs::path> config_files(const std::optional<fs::path>& chosen) {
-  const fs::path system = system_folder();
-  std::vector<fs::path> files = files_in(system / "conf.d", ".toml");
-  files.insert(files.begin(), system / "hoist.toml");
-  if (const auto folder = user_config_folder()) files.push_back(*folder / "hoist/hoist.toml");
-  std::erase_if(files, [](const fs::path& file) { return !is_present(file); });
-
-  // A file that was asked for by name has to exist.
-  if (chosen) {
-    files.push_back(*chosen);
-  } else if (const auto named = environment_variable("HOIST_CONFIG")) {
-    files.emplace_back(*named);
-  }
-  return files;
-}
-
 std::vector<Entry> entries_of_variables() {
   std::vector<Entry> entries;
   for (const auto& [name, value] : environment_variables(variable_prefix)) {
@@ -107,9 +91,25 @@ Entry entry_of_assignment(std::string_view assignment) {
   return entry_of_assignment(assignment.substr(0, equals), assignment.substr(equals + 1), "--set");
 }
 
+std::vector<fs::path> usual_files() {
+  std::vector<fs::path> files = files_in(system_folder() / "conf.d", ".toml");
+  files.insert(files.begin(), system_folder() / "hoist.toml");
+  if (const auto folder = user_config_folder()) files.push_back(*folder / "hoist/hoist.toml");
+  return files;
+}
+
+std::optional<fs::path> chosen_file(const std::optional<fs::path>& file) {
+  if (file) return file;
+  return environment_variable("HOIST_CONFIG");
+}
+
 std::vector<Entry> entries_of_environment(const std::optional<fs::path>& file) try {
+  std::vector<fs::path> files = usual_files();
+  std::erase_if(files, [](const fs::path& usual) { return !is_present(usual); });
+  if (const auto chosen = chosen_file(file)) files.push_back(*chosen);
+
   std::vector<Entry> entries;
-  for (const fs::path& path : config_files(file)) {
+  for (const fs::path& path : files) {
     std::ranges::move(entries_of_file(path), std::back_inserter(entries));
   }
   std::ranges::move(entries_of_variables(), std::back_inserter(entries));

@@ -32,7 +32,11 @@ Entry entry_of_assignment(std::string_view key, std::string_view value, std::str
 /// "KEY=VALUE", as from the command line.
 Entry entry_of_assignment(std::string_view assignment);
 
-/// The machine's files, the user's, `file` or else $HOIST_CONFIG, then variables.
+/// The machine's and the user's, which need not exist. Throws if conf.d cannot be listed.
+std::vector<std::filesystem::path> usual_files();
+/// `file`, or else $HOIST_CONFIG.
+std::optional<std::filesystem::path> chosen_file(const std::optional<std::filesystem::path>& file);
+/// Those files, and then variables.
 std::vector<Entry> entries_of_environment(const std::optional<std::filesystem::path>& file);
 
 }  // namespace hoist::config

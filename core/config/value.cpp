@@ -187,6 +187,7 @@ Value parse_value(const Key& key, const Entry& entry, const PluginSettings& plug
       each(",", [&](auto name) { return parse_backend_name(name, plugins); });
       break;
     case Type::devices: value.items = parse_devices(entry, plugins); break;
+    case Type::file_to_write:
     case Type::file: value.items = {parse_path(scalar(entry), entry.folder)}; break;
     case Type::files:
     case Type::folders: each(":", [&](auto path) { return parse_path(path, entry.folder); }); break;

@@ -89,6 +89,11 @@ Buffer BlockCache::add(std::shared_ptr<backend::Memory> slab, const Growth& grow
   return hand_out(heap_.add(std::move(slab), growth, {lane_for(stream), bytes, 0}), bytes, lock);
 }
 
+void BlockCache::keep(std::shared_ptr<backend::Memory> slab, std::uint64_t bytes) {
+  const auto lock = lock_heap();
+  heap_.keep(std::move(slab), bytes);
+}
+
 Buffer BlockCache::hand_out(Block& block, std::uint64_t bytes, std::unique_lock<std::mutex>& lock) {
   peak_active_bytes_ = std::max(peak_active_bytes_, heap_.used_bytes() + outside_bytes_);
   backend::Memory* const memory = block.slab->memory.get();
@@ -199,7 +204,7 @@ void BlockCache::close() {
   std::vector<StreamPtr> streams;
   {
     const auto lock = lock_heap();
-    is_closed_ = true;
+    if (!std::exchange(is_closed_, true)) heap_.stop_keeping();
     for (StreamLane& lane : lanes_) {
       heap_.settle(lane, UINT64_MAX);
       streams.push_back(std::move(lane.stream));

@@ -46,6 +46,8 @@ class BlockCache final : public Budget::Cache, public std::enable_shared_from_th
                                              Heap::Reach reach);
   [[nodiscard]] Buffer add(std::shared_ptr<backend::Memory> slab, const Growth& growth,
                            std::uint64_t bytes, const StreamPtr& stream);
+  /// Adds a slab for any buffer, which stays until `close`.
+  void keep(std::shared_ptr<backend::Memory> slab, std::uint64_t bytes);
   /// Decides on the next slab, and gives back those that it replaces.
   [[nodiscard]] Growth prepare_growth(std::uint64_t bytes, std::uint64_t max_allocation);
 

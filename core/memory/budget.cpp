@@ -42,6 +42,11 @@ bool Budget::set_limit(std::uint64_t limit) {
   return true;
 }
 
+void Budget::impose(std::uint64_t limit) {
+  const std::lock_guard lock(mutex_);
+  if (limit > limit_.exchange(limit)) note_room();
+}
+
 Budget::Figures Budget::figures() const {
   const std::lock_guard lock(mutex_);
   const std::uint64_t limit = parent_ ? taken_ + untaken() : limit_.load();

@@ -45,6 +45,10 @@ class Budget : public std::enable_shared_from_this<Budget> {
   void note_peak();
   /// False if more has been taken already.
   [[nodiscard]] bool set_limit(std::uint64_t limit);
+  /// The same whatever has been taken. Nothing more is granted until enough has come back.
+  void impose(std::uint64_t limit);
+  /// Its own, whatever the parent can give.
+  [[nodiscard]] std::uint64_t limit() const noexcept { return limit_; }
   [[nodiscard]] Figures figures() const;
 
   /// What `take` would grant now. Takes no lock.

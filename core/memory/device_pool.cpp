@@ -8,28 +8,34 @@
 #include "base/fail.hpp"
 #include "hoist/units.hpp"
 #include "memory/block_cache.hpp"
-#include "policy/memory_defaults.hpp"
 
 namespace hoist::memory {
-namespace {
-
-std::uint64_t first_budget(const backend::Device& device, std::optional<std::uint64_t> configured) {
-  const std::uint64_t total = device.info().total_bytes;
-  if (configured) return std::min(*configured, total);
-  return policy::device_budget(std::min(device.free_bytes().value_or(total), total));
-}
-
-}  // namespace
 
 using backend::Memory;
 
-DevicePool::DevicePool(std::shared_ptr<const backend::Device> device,
-                       std::optional<std::uint64_t> budget, std::shared_ptr<Budget> hardware)
+DevicePool::DevicePool(std::shared_ptr<const backend::Device> device, Limit limit,
+                       std::shared_ptr<Budget> hardware, bool is_unified)
     : device_(std::move(device)),
-      budget_(std::make_shared<Budget>(first_budget(*device_, budget), std::move(hardware))),
+      budget_(std::make_shared<Budget>(limit.bytes, std::move(hardware))),
       cache_(std::make_shared<BlockCache>(budget_, device_->info().alignment)),
-      has_default_budget_(!budget) {
+      has_default_budget_(limit.is_default),
+      is_unified_(is_unified) {
   budget_->add_cache(cache_);
+}
+
+void DevicePool::keep(std::uint64_t bytes) {
+  while (kept_bytes_ < bytes) {
+    const std::uint64_t step = std::min(bytes - kept_bytes_, device_->info().max_allocation_bytes);
+    Refusal why;
+    auto slab = reserve(step, Kind::device, why);
+    if (!slab) {
+      fail(ErrorCode::out_of_memory, "{}: cannot reserve its pool_size of {}: {}", device_->id(),
+           format_size(bytes),
+           why.by_driver ? why.words : "other devices hold the memory that it shares");
+    }
+    cache_->keep(std::move(slab), step);
+    kept_bytes_ += step;
+  }
 }
 
 Buffer DevicePool::allocate(std::uint64_t bytes, Kind kind) {
@@ -136,7 +142,8 @@ std::shared_ptr<Memory> DevicePool::reserve(std::uint64_t bytes, Kind kind, Refu
   why = {};
   Budget::Receipt receipt = budget_->take(bytes);
   if (!receipt) return nullptr;
-  auto slab = std::make_shared<Memory>(device_, bytes, kind, std::move(receipt));
+  auto slab = std::make_shared<Memory>(device_, bytes, is_unified_ ? Kind::unified : kind,
+                                       std::move(receipt));
   budget_->note_peak();
   ++driver_allocations_;
   return slab;
@@ -169,16 +176,27 @@ void DevicePool::relieve(std::uint64_t bytes) {
 }
 
 void DevicePool::set_budget(std::uint64_t bytes) {
-  const std::uint64_t limit = std::min(bytes, device_->info().total_bytes);
-  while (!budget_->set_limit(limit)) {
-    const std::uint64_t excess = std::max(budget_->figures().taken, limit) - limit;
-    if (cache_->release(excess, Wait::yes) > 0 || budget_->figures().taken <= limit) continue;
-    if (evict(excess) == 0) {
-      fail(ErrorCode::budget_too_small, "{}: cannot lower the budget to {} while {} is reserved",
-           device_->id(), format_size(bytes), format_size(limit + excess));
-    }
-  }
+  if (!try_limit(std::min(bytes, device_->info().total_bytes))) fail_to_limit(bytes);
   has_default_budget_ = false;
+}
+
+bool DevicePool::try_limit(std::uint64_t bytes) {
+  while (!budget_->set_limit(bytes)) {
+    const std::uint64_t excess = std::max(budget_->figures().taken, bytes) - bytes;
+    if (cache_->release(excess, Wait::yes) > 0 || budget_->figures().taken <= bytes) continue;
+    if (evict(excess) == 0) return false;
+  }
+  return true;
+}
+
+void DevicePool::fail_to_limit(std::uint64_t bytes) const {
+  fail(ErrorCode::budget_too_small, "{}: cannot lower the budget to {} while {} is reserved",
+       device_->id(), format_size(bytes), format_size(budget_->figures().taken));
+}
+
+void DevicePool::impose(Limit limit) {
+  budget_->impose(limit.bytes);
+  has_default_budget_ = limit.is_default;
 }
 
 std::uint64_t DevicePool::reclaim(std::uint64_t bytes) {

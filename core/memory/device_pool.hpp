@@ -27,6 +27,12 @@ struct Refusal {
   std::string words;       ///< the driver's
 };
 
+/// The size of a device's budget.
+struct Limit {
+  std::uint64_t bytes = 0;
+  bool is_default = false;  ///< nobody has named a figure
+};
+
 /// All that Hoist reserves on one device. Its own count is the truth; the driver's is a hint.
 class DevicePool {
  public:
@@ -38,9 +44,9 @@ class DevicePool {
   using Waiter = std::function<void(const std::function<bool()>& retry)>;
 
   /// `hardware` counts too. It is shared by all devices whose memory is physically the same.
-  /// Without a budget, it takes the default share of what is free now.
-  DevicePool(std::shared_ptr<const backend::Device> device, std::optional<std::uint64_t> budget,
-             std::shared_ptr<Budget> hardware);
+  /// If it `is_unified`, so is all of its memory.
+  DevicePool(std::shared_ptr<const backend::Device> device, Limit limit,
+             std::shared_ptr<Budget> hardware, bool is_unified);
   DevicePool(const DevicePool&) = delete;
   DevicePool& operator=(const DevicePool&) = delete;
   ~DevicePool() { close(); }
@@ -69,12 +75,16 @@ class DevicePool {
   }
   /// False once a budget has been configured or set.
   [[nodiscard]] bool has_default_budget() const noexcept { return has_default_budget_; }
+  [[nodiscard]] Limit limit() const noexcept { return {budget_->limit(), has_default_budget_}; }
+  [[nodiscard]] std::uint64_t kept_bytes() const noexcept { return kept_bytes_; }
   [[nodiscard]] MemoryStats stats() const;
 
   /// Notes a stream of the device, which may retain buffers.
   void watch(const std::shared_ptr<backend::Stream>& stream);
   void set_evictor(Evictor evictor);
-  /// Only before the pool is shared between threads.
+  // These two only before the pool is shared between threads.
+  /// Reserves that much now, for `allocate_block` alone.
+  void keep(std::uint64_t bytes);
   void set_waiter(Waiter waiter) { waiter_ = std::move(waiter); }
   [[nodiscard]] PressureCallbacks& pressure_callbacks() noexcept { return pressure_callbacks_; }
 
@@ -83,6 +93,11 @@ class DevicePool {
   /// Lets pending frees finish, and asks the application to give up that much.
   void relieve(std::uint64_t bytes);
   void set_budget(std::uint64_t bytes);
+  /// The same, but false if too much cannot be given up, and a default budget stays one.
+  [[nodiscard]] bool try_limit(std::uint64_t bytes);
+  [[noreturn]] void fail_to_limit(std::uint64_t bytes) const;
+  /// As Budget::impose.
+  void impose(Limit limit);
   /// Gives that much back to the driver if it can, and returns how much it was.
   std::uint64_t reclaim(std::uint64_t bytes);
   void empty_cache();
@@ -107,6 +122,8 @@ class DevicePool {
   std::shared_ptr<Budget> budget_;
   std::shared_ptr<BlockCache> cache_;
   std::atomic<bool> has_default_budget_;
+  bool is_unified_;
+  std::uint64_t kept_bytes_ = 0;
   std::atomic<std::uint64_t> driver_allocations_{0};
   mutable FreeGauge gauge_;
   PressureCallbacks pressure_callbacks_;

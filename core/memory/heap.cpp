@@ -15,13 +15,14 @@ bool is_free_in(const Block* block, const Lane* lane) noexcept {
 }  // namespace
 
 bool Heap::is_removable(const Slab& slab) const noexcept {
-  return is_free_in(slab.first, &settled_) && slab.first->after == nullptr;
+  return slab.users == 0 && is_free_in(slab.first, &settled_) && slab.first->after == nullptr;
 }
 
 bool Heap::suits(const Slab& slab, const Request& request, Reach reach) const noexcept {
   if (reach == Reach::anywhere) {
     return !is_removable(slab) || !is_worth_giving_back(slab.bytes, request.bytes);
   }
+  if (slab.tier == Tier::kept) return true;
   if (slab.tier == Tier::single) return slab.users == 0 && fills_single(slab.bytes, request.bytes);
   return slab.tier == tier_of(request.bytes) &&
          (slab.users > 0 || !is_worth_keeping_whole(slab.bytes, request.bytes, request.room));
@@ -47,6 +48,7 @@ Block* Heap::best_of(Tier tier, const Request& request) noexcept {
 Block* Heap::take(const Request& request) {
   Block* best = best_of(tier_of(request.bytes), request);
   if (best == nullptr) best = best_of(Tier::single, request);
+  if (best == nullptr) best = best_of(Tier::kept, request);
   if (best == nullptr) return nullptr;
   stock_spares(1);
   return &carve(*best, request);
@@ -108,9 +110,25 @@ Growth Heap::plan(std::uint64_t bytes, std::uint64_t room, std::uint64_t max_all
 
 Block& Heap::add(std::shared_ptr<backend::Memory> memory, const Growth& growth,
                  const Request& request) {
+  return carve(add_slab({std::move(memory), growth.bytes, growth.tier, 0, &request.lane}), request);
+}
+
+void Heap::keep(std::shared_ptr<backend::Memory> memory, std::uint64_t bytes) {
+  ++add_slab({std::move(memory), bytes, Tier::kept}).slab->users;
+  idle_bytes_ -= bytes;
+}
+
+void Heap::stop_keeping() noexcept {
+  for (Slab& slab : slabs_) {
+    if (slab.tier == Tier::kept && --slab.users == 0) idle_bytes_ += slab.bytes;
+  }
+}
+
+/// Returns its one block, and leaves a spare record for carving that.
+Block& Heap::add_slab(Slab added) {
   stock_spares(2);
-  Slab& slab = slabs_.emplace_back(
-      Slab{std::move(memory), growth.bytes, growth.tier, ++slabs_added_, &request.lane});
+  Slab& slab = slabs_.emplace_back(std::move(added));
+  slab.serial = ++slabs_added_;
   idle_bytes_ += slab.bytes;
 
   Block& whole = from_spares();
@@ -119,7 +137,7 @@ Block& Heap::add(std::shared_ptr<backend::Memory> memory, const Growth& growth,
   whole.lane = &settled_;
   slab.first = &whole;
   enlist(whole);
-  return carve(whole, request);
+  return whole;
 }
 
 /// Takes the request from the front of a run of free blocks. What is left of the last one stays

@@ -28,7 +28,7 @@ struct Slab {
   std::uint64_t serial = 0;
   const Lane* founder = nullptr;  ///< the one that it was added for, which may be gone
   Block* first = nullptr;
-  std::size_t users = 0;  ///< its blocks in use; with none it is idle
+  std::size_t users = 0;  ///< its blocks in use, and one while it is kept; none is idle
 };
 
 /// The blocks of a slab cover it without gaps.
@@ -92,6 +92,9 @@ class Heap {
   /// Adds a slab, and takes the first block of it.
   [[nodiscard]] Block& add(std::shared_ptr<backend::Memory> memory, const Growth& growth,
                            const Request& request);
+  /// Adds one of Tier::kept, which never counts as idle until `stop_keeping`.
+  void keep(std::shared_ptr<backend::Memory> memory, std::uint64_t bytes);
+  void stop_keeping() noexcept;
   void give_back(Block& block, Lane& to, std::uint64_t now) noexcept;
 
   /// Moves to the settled lane what this one freed before that time.
@@ -107,6 +110,7 @@ class Heap {
   [[nodiscard]] Block* best_in(Lane& lane, Tier tier, const Request& request) const noexcept;
   [[nodiscard]] Block* best_of(Tier tier, const Request& request) noexcept;
   std::list<Slab> remove(std::uint64_t bytes, bool only_singles) noexcept;
+  Block& add_slab(Slab added);
   Block& carve(Block& first, const Request& request) noexcept;
   void enlist(Block& block) noexcept;
   void absorb_next(Block& block) noexcept;

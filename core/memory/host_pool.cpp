@@ -26,12 +26,14 @@ Budget::Receipt take_over_caches(Budget& budget, std::uint64_t bytes) {
 
 }  // namespace
 
-HostPool::HostPool(std::shared_ptr<Budget> host, std::uint64_t pinned_limit, Log log)
+HostPool::HostPool(std::shared_ptr<Budget> host, std::uint64_t pinned_limit,
+                   std::unique_ptr<Numa> numa, Log log)
     : host_(std::move(host)),
       staging_(std::make_shared<Budget>(UINT64_MAX)),
       pinned_(std::make_shared<Budget>(pinned_limit)),
       ranges_(std::make_shared<PinnedRanges>()),
       cache_(std::make_shared<PinnedCache>(policy::pinned_cache(pinned_limit))),
+      numa_(std::move(numa)),
       log_(std::move(log)) {
   host_->add_cache(cache_);
   pinned_->add_cache(cache_);
@@ -80,7 +82,7 @@ HostPool::Block HostPool::pageable(const backend::Device& device, std::uint64_t 
   if (!receipt) return nullptr;
   const auto owner = std::make_shared<std::pair<Budget::Receipt, Block>>(std::move(receipt),
                                                                          allocate_pages(bytes));
-  numa_.place({owner->second.get(), bytes}, device.info().pci_address);
+  if (numa_) numa_->place({owner->second.get(), bytes}, device.info().pci_address);
   budget.note_peak();
   return {owner, owner->second.get()};
 }
@@ -91,8 +93,8 @@ std::optional<Pinned> HostPool::pin_new(const backend::Device& device, std::uint
   Pinned pinned{&device, whole_pages(bytes), nullptr, take_pinned(device, whole_pages(bytes)), {}};
   if (pinned.in_pinned) pinned.in_host = take_over_caches(budget, pinned.bytes);
   if (!pinned.in_host) return std::nullopt;
-  numa_.allocate_near(device.info().pci_address,
-                      [&] { pinned.from_driver = device.allocate_pinned(pinned.bytes); });
+  const auto from_driver = [&] { pinned.from_driver = device.allocate_pinned(pinned.bytes); };
+  numa_ ? numa_->allocate_near(device.info().pci_address, from_driver) : from_driver();
   budget.note_peak();
   pinned_->note_peak();
   return pinned;
@@ -152,6 +154,12 @@ void HostPool::warn_of_refusal(const Error& error) const {
 }
 
 void HostPool::empty_cache() { cache_->release(UINT64_MAX, Wait::no); }
+
+void HostPool::limit_pinned(std::uint64_t bytes) {
+  if (bytes < pinned_->limit()) empty_cache();
+  pinned_->impose(bytes);
+  cache_->set_capacity(policy::pinned_cache(bytes));
+}
 
 std::uint64_t HostPool::pinned_room() const { return std::min(pinned_->room(), room()); }
 

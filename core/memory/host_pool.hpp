@@ -29,7 +29,9 @@ class HostPool {
   /// Keeps a range pinned until the last copy is destroyed.
   using Pin = std::shared_ptr<const void>;
 
-  HostPool(std::shared_ptr<Budget> host, std::uint64_t pinned_limit, Log log);
+  /// Without a `numa`, memory lies wherever the system puts it.
+  HostPool(std::shared_ptr<Budget> host, std::uint64_t pinned_limit, std::unique_ptr<Numa> numa,
+           Log log);
 
   /// For the application: pinned if possible and otherwise pageable. Only these blocks are cached
   /// when freed. It may wait for streams, and throws if host.memory has no room.
@@ -57,6 +59,8 @@ class HostPool {
   [[nodiscard]] std::uint64_t pinned_room() const;
   [[nodiscard]] HostMemoryStats stats() const;
   void empty_cache();
+  /// What is pinned and in use stays so, even above the new limit.
+  void limit_pinned(std::uint64_t bytes);
 
  private:
   [[nodiscard]] std::optional<Pinned> pin_new(const backend::Device& device, std::uint64_t bytes,
@@ -71,7 +75,7 @@ class HostPool {
   std::shared_ptr<Budget> pinned_;
   std::shared_ptr<PinnedRanges> ranges_;
   std::shared_ptr<PinnedCache> cache_;
-  Numa numa_;
+  std::unique_ptr<Numa> numa_;
   Log log_;
   mutable std::atomic<bool> has_warned_{false};
 };

@@ -49,7 +49,7 @@ void PinnedCache::keep(Pinned block) noexcept try {
   if (block.bytes > capacity_) return;
   std::unique_lock lock(mutex_);
   bytes_ += blocks_.emplace_back(std::move(block)).bytes;
-  const std::uint64_t excess = bytes_ - std::min(bytes_, capacity_);
+  const std::uint64_t excess = bytes_ - std::min(bytes_, capacity_.load());
   lock.unlock();
   release(excess, Wait::no);
 } catch (const std::bad_alloc&) {

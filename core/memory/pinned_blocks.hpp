@@ -1,6 +1,7 @@
 // The host pool's two books: what is pinned and in use, and what is pinned and waits for reuse.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <list>
@@ -52,6 +53,7 @@ class PinnedRanges {
 class PinnedCache final : public Budget::Cache {
  public:
   explicit PinnedCache(std::uint64_t capacity) : capacity_(capacity) {}
+  void set_capacity(std::uint64_t capacity) noexcept { capacity_ = capacity; }
 
   [[nodiscard]] std::optional<Pinned> take(const backend::Device& device, std::uint64_t bytes);
   /// Drops the oldest to stay within the capacity.
@@ -61,7 +63,7 @@ class PinnedCache final : public Budget::Cache {
   std::uint64_t release(std::uint64_t bytes, Wait wait) override;
 
  private:
-  std::uint64_t capacity_;
+  std::atomic<std::uint64_t> capacity_;
 
   std::mutex mutex_;          // guards all below
   std::list<Pinned> blocks_;  // oldest first

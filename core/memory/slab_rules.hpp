@@ -14,6 +14,7 @@ enum class Tier : std::uint8_t {
   medium,
   large,
   single,  ///< of slabs only: holds one block at a time, and so can soon be given back
+  kept,    ///< of slabs only: holds any block, and is not given back
 };
 
 inline constexpr std::uint64_t least_alignment = 256;

@@ -7,6 +7,7 @@
 #include "base/fail.hpp"
 #include "base/thread_role.hpp"
 #include "policy/memory_defaults.hpp"
+#include "runtime/budgets.hpp"
 
 namespace hoist::runtime {
 
@@ -25,6 +26,24 @@ void DeviceState::refuse_if_closed() const {
   if (closed_) fail(ErrorCode::cancelled, "{}: its runtime has been destroyed", info().id);
 }
 
+std::shared_ptr<memory::DevicePool> DeviceState::make_pool(
+    const std::shared_ptr<backend::Device>& device, std::uint64_t free_bytes) const {
+  const bool is_unified = settings_.unified_memory.value_or(false) && !info().host_addressable;
+  if (is_unified && !device->capabilities().unified_memory) {
+    fail(ErrorCode::unsupported, "{}: unified_memory is set, but it has no such memory", info().id);
+  }
+  const memory::Limit limit =
+      device_budget(settings_in(*commons_.settings->get()), info(), free_bytes);
+  auto pool = std::make_shared<memory::DevicePool>(device, limit, hardware_, is_unified);
+  if (settings_.pool_size) pool->keep(settings_.pool_size->of(info().total_bytes));
+  return pool;
+}
+
+bool DeviceState::is_open() {
+  const std::lock_guard lock(mutex_);
+  return open_.has_value();
+}
+
 const DeviceState::Open& DeviceState::open() {
   commons_.birthplace.refuse_if_inherited();
   if (is_open_.load(std::memory_order_acquire)) return *open_;
@@ -33,9 +52,9 @@ const DeviceState::Open& DeviceState::open() {
   refuse_if_closed();
 
   const auto device = std::make_shared<backend::Device>(backend_, index_);
-  std::optional<std::uint64_t> budget;
-  if (settings_.memory) budget = settings_.memory->of(info().total_bytes);
-  const auto pool = std::make_shared<memory::DevicePool>(device, budget, hardware_);
+  const std::uint64_t total = info().total_bytes;
+  const std::uint64_t free_bytes = std::min(device->free_bytes().value_or(total), total);
+  const auto pool = make_pool(device, free_bytes);
 
   const auto compute = std::make_shared<Stream>(device, Stream::Purpose::compute);
   const unsigned count = settings_.streams.value_or(policy::transfer_streams);
@@ -51,8 +70,8 @@ const DeviceState::Open& DeviceState::open() {
   streams.push_back(compute);
   for (const auto& stream : streams) pool->watch(stream);
   streams_ = std::move(streams);
-  open_.emplace(
-      Open{device, compute, pool, residency::Venue::open(commons_.residency, pool, count, mode())});
+  open_.emplace(Open{device, compute, pool,
+                     residency::Venue::open(commons_.residency, pool, count, mode()), free_bytes});
   is_open_.store(true, std::memory_order_release);
   return *open_;
 }

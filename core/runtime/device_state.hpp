@@ -8,7 +8,7 @@
 
 #include "backend/stream.hpp"
 #include "base/fork.hpp"
-#include "config/settings.hpp"
+#include "config/current.hpp"
 #include "memory/budget.hpp"
 #include "memory/host_pool.hpp"
 #include "residency/venue.hpp"
@@ -22,6 +22,8 @@ struct Commons {
   std::shared_ptr<memory::HostPool> host_pool;
   std::shared_ptr<transfer::Engine> transfers;
   std::shared_ptr<residency::Residency> residency;
+  std::shared_ptr<config::Current> settings;
+  std::uint64_t ram_bytes;
   Birthplace birthplace{};
 };
 
@@ -33,6 +35,7 @@ class DeviceState {
     std::shared_ptr<backend::Stream> compute;
     std::shared_ptr<memory::DevicePool> pool;
     std::shared_ptr<residency::Venue> venue;
+    std::uint64_t free_bytes;  ///< before Hoist took any
   };
 
   DeviceState(std::shared_ptr<backend::Backend> backend, unsigned index,
@@ -43,6 +46,7 @@ class DeviceState {
   [[nodiscard]] config::Mode mode() const noexcept {
     return settings_.mode.value_or(config::Mode::normal);
   }
+  [[nodiscard]] bool is_enabled() const noexcept { return settings_.enabled.value_or(true); }
   [[nodiscard]] bool belongs_to(const Commons& commons) const noexcept {
     return commons_.transfers == commons.transfers;
   }
@@ -54,6 +58,12 @@ class DeviceState {
   [[nodiscard]] memory::HostPool& host_pool() const noexcept { return *commons_.host_pool; }
 
   const Open& open();
+  /// Waits for an `open` that is under way.
+  [[nodiscard]] bool is_open();
+  /// What a config says of this device.
+  [[nodiscard]] config::DeviceSettings settings_in(const config::Settings& settings) const {
+    return settings.device(info().backend, index_, info().uuid);
+  }
   /// Keeps a stream for as long as anyone else does, and a little longer. So it is never destroyed
   /// by a function that it runs itself, and `close` knows of it.
   std::shared_ptr<backend::Stream> adopt(std::shared_ptr<backend::Stream> stream);
@@ -62,10 +72,12 @@ class DeviceState {
 
  private:
   void refuse_if_closed() const;
+  [[nodiscard]] std::shared_ptr<memory::DevicePool> make_pool(
+      const std::shared_ptr<backend::Device>& device, std::uint64_t free_bytes) const;
 
   std::shared_ptr<backend::Backend> backend_;
   unsigned index_;
-  config::DeviceSettings settings_;
+  config::DeviceSettings settings_;  // for the keys that no reload changes
   std::shared_ptr<memory::Budget> hardware_;
   Commons commons_;
 

@@ -19,6 +19,10 @@ bool opens(DeviceState& device, const Log& log) try {
   return false;
 }
 
+[[noreturn]] void fail_unavailable(std::string_view id, std::string_view why) {
+  fail(ErrorCode::not_found, "device \"{}\" is unavailable: {}", printable(id), why);
+}
+
 }  // namespace
 
 DeviceTable::DeviceTable(const std::shared_ptr<const config::Settings>& settings,
@@ -55,7 +59,7 @@ std::shared_ptr<memory::Budget> DeviceTable::hardware_of(const DeviceInfo& devic
   return std::make_shared<memory::Budget>(device.total_bytes);
 }
 
-std::vector<DevicePtr> DeviceTable::start(const std::string& backend) {
+std::vector<DevicePtr> DeviceTable::start_with_disabled(const std::string& backend) {
   commons_.birthplace.refuse_if_inherited();
   const auto& started = registry_.start(backend).backend;
   const std::lock_guard lock(mutex_);
@@ -68,6 +72,31 @@ std::vector<DevicePtr> DeviceTable::start(const std::string& backend) {
           commons_));
     }
   }
+  return devices;
+}
+
+std::vector<DevicePtr> DeviceTable::start(const std::string& backend) {
+  std::vector<DevicePtr> devices = start_with_disabled(backend);
+  std::erase_if(devices, [](const DevicePtr& device) { return !device->is_enabled(); });
+  return devices;
+}
+
+std::string DeviceTable::why_none_of(const std::string& backend) {
+  const backend::Registry::Started& started = registry_.start(backend);
+  return started.backend ? "the config has enabled = false for its devices" : started.plugin.reason;
+}
+
+std::vector<DevicePtr> DeviceTable::started() {
+  std::vector<DevicePtr> devices;
+  const std::lock_guard lock(mutex_);
+  for (const auto& [backend, some] : started_)
+    devices.insert(devices.end(), some.begin(), some.end());
+  return devices;
+}
+
+std::vector<DevicePtr> DeviceTable::opened() {
+  std::vector<DevicePtr> devices = started();
+  std::erase_if(devices, [](const DevicePtr& device) { return !device->is_open(); });
   return devices;
 }
 
@@ -98,19 +127,18 @@ std::vector<DevicePtr> DeviceTable::distinct() {
 std::vector<DevicePtr> DeviceTable::of_backend(std::string_view name) {
   const std::string backend = config::parse_device_name(name, settings_->plugins).backend;
   std::vector<DevicePtr> devices = start(backend);
-  if (devices.empty()) {
-    fail(ErrorCode::not_found, "device \"{}\" is unavailable: {}", printable(name),
-         registry_.start(backend).plugin.reason);
-  }
+  if (devices.empty()) fail_unavailable(name, why_none_of(backend));
   return devices;
 }
 
 DevicePtr DeviceTable::find(std::string_view id) {
-  const std::string selector = config::parse_device_name(id, settings_->plugins).selector;
-  const std::vector<DevicePtr> devices = of_backend(id);
+  const auto [backend, selector] = config::parse_device_name(id, settings_->plugins);
+  const std::vector<DevicePtr> devices = start_with_disabled(backend);
+  if (devices.empty()) fail_unavailable(id, why_none_of(backend));
   for (const DevicePtr& device : devices) {
     const DeviceInfo& info = device->info();
     if (selector.empty() || selector == std::to_string(info.index) || selector == info.uuid) {
+      if (!device->is_enabled()) fail_unavailable(id, "the config has enabled = false for it");
       return device;
     }
   }
@@ -140,8 +168,7 @@ DevicePtr DeviceTable::best() {
     }
     if (best_) break;
     passed_over += fmt::format(
-        "; {}: {}", backend,
-        devices.empty() ? registry_.start(backend).plugin.reason : "it has no usable hardware");
+        "; {}: {}", backend, devices.empty() ? why_none_of(backend) : "it has no usable hardware");
   }
   if (!best_) best_ = software;
   if (!best_) fail(ErrorCode::not_found, "no plugin has a real device{}", passed_over);
@@ -151,12 +178,7 @@ DevicePtr DeviceTable::best() {
 }
 
 void DeviceTable::close() noexcept {
-  std::unique_lock lock(mutex_);
-  const auto started = started_;
-  lock.unlock();
-  for (const auto& [backend, devices] : started) {
-    for (const DevicePtr& device : devices) device->close();
-  }
+  for (const DevicePtr& device : started()) device->close();
 }
 
 }  // namespace hoist::runtime

@@ -24,6 +24,7 @@ class DeviceTable {
   PluginInfo add_plugin(const std::filesystem::path& file) { return registry_.add(file); }
   std::vector<DevicePtr> all();
   std::vector<DevicePtr> distinct();
+  std::vector<DevicePtr> opened();
   /// Never empty: throws the reason if the backend has no device.
   std::vector<DevicePtr> of_backend(std::string_view name);
   DevicePtr find(std::string_view id);
@@ -32,7 +33,11 @@ class DeviceTable {
   void close() noexcept;
 
  private:
+  /// Those of its devices that are enabled.
   std::vector<DevicePtr> start(const std::string& backend);
+  std::vector<DevicePtr> start_with_disabled(const std::string& backend);
+  std::string why_none_of(const std::string& backend);
+  [[nodiscard]] std::vector<DevicePtr> started();
   [[nodiscard]] std::shared_ptr<memory::Budget> hardware_of(const DeviceInfo& device) const;
   void warn_of_unknown_backends() const;
 

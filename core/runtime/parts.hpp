@@ -19,6 +19,11 @@ struct Runtime::Parts {
 
   [[nodiscard]] schedule::Scheduler& scheduler() const { return commons.transfers->scheduler(); }
 
+  /// Those in force. Keep the pointer, since a reload replaces them.
+  [[nodiscard]] std::shared_ptr<const config::Settings> settings() const {
+    return commons.settings->get();
+  }
+
   /// Both throw if the handle is another runtime's.
   [[nodiscard]] const runtime::DeviceState::Open& open(const Device& device) const;
   [[nodiscard]] Device device_of(const Stream& stream);

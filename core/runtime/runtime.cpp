@@ -6,7 +6,8 @@
 #include "base/access.hpp"
 #include "base/fail.hpp"
 #include "base/machine.hpp"
-#include "policy/memory_defaults.hpp"
+#include "hoist/text.hpp"
+#include "runtime/budgets.hpp"
 #include "runtime/parts.hpp"
 
 namespace hoist {
@@ -17,30 +18,43 @@ backend::Environment environment_of(const config::Settings& settings) {
           settings.host.threads > 0 ? settings.host.threads : processor_count(), usable_memory()};
 }
 
-runtime::Commons commons_of(const config::Settings& settings,
+std::unique_ptr<Numa> numa_of(const config::HostSettings& host) {
+  if (!host.numa) return nullptr;
+  auto numa = std::make_unique<Numa>(host.topology);
+  if (!host.topology.empty() && !numa->has_topology()) {
+    fail(ErrorCode::bad_config, "host.topology: {} is not a file from `lstopo --of xml`",
+         printable(host.topology.native()));
+  }
+  return numa;
+}
+
+runtime::Commons commons_of(const std::shared_ptr<const config::Settings>& shared,
                             const backend::Environment& environment) {
+  const config::Settings& settings = *shared;
   const config::HostSettings& host = settings.host;
   const std::uint64_t ram = environment.memory_bytes;
-  const auto host_budget =
-      std::make_shared<memory::Budget>(host.memory ? std::min(host.memory->of(ram), ram) : ram);
-  const auto host_pool = std::make_shared<memory::HostPool>(
-      host_budget, host.pinned ? host.pinned->of(ram) : policy::pinned_budget(ram),
-      environment.log);
+  const runtime::HostBudgets budgets = runtime::host_budgets(host, ram);
+  const auto host_budget = std::make_shared<memory::Budget>(budgets.memory);
+  const auto host_pool = std::make_shared<memory::HostPool>(host_budget, budgets.pinned,
+                                                            numa_of(host), environment.log);
   const auto transfers = std::make_shared<transfer::Engine>(
       std::make_shared<schedule::Scheduler>(environment.threads, settings.scheduler), host_pool,
       settings, environment);
   residency::HostFacilities for_models{
       transfers,
       host_pool,
-      std::make_shared<memory::Budget>(host.weights
-                                           ? host.weights->of(ram)
-                                           : policy::weights_budget(host_budget->figures().limit)),
+      std::make_shared<memory::Budget>(budgets.weights),
       host.read_ahead,
       settings.transfers.chunk * (settings.transfers.staging_chunks + 1),
       host.simd,
       environment.log};
-  return {environment.log, host_budget, host_pool, transfers,
-          std::make_shared<residency::Residency>(std::move(for_models), settings.residency)};
+  return {environment.log,
+          host_budget,
+          host_pool,
+          transfers,
+          std::make_shared<residency::Residency>(std::move(for_models), settings.residency),
+          std::make_shared<config::Current>(shared),
+          ram};
 }
 
 std::vector<Device> handles_of(const std::vector<runtime::DevicePtr>& states) {
@@ -54,7 +68,7 @@ std::vector<Device> handles_of(const std::vector<runtime::DevicePtr>& states) {
 
 Runtime::Parts::Parts(const std::shared_ptr<const config::Settings>& settings,
                       const backend::Environment& environment)
-    : commons(commons_of(*settings, environment)),
+    : commons(commons_of(settings, environment)),
       devices(settings, environment, commons),
       coding{.threads = environment.threads, .simd = settings->host.simd} {
   for (const char* layout : {plain_layout, "quantized"}) {

@@ -14,7 +14,7 @@ constexpr std::array log_definitions{
         .takes_effect = TakesEffect::at_once,
         .store = [](Settings& s, Chosen, const Value& v) { s.log_level = LogLevel(v.number); }},
     Key{.name = "trace.file",
-        .type = Type::file,
+        .type = Type::file_to_write,
         .description = "A runtime traces from its start, and writes the trace here when it ends.",
         .store = [](Settings& s, Chosen, const Value& v) { s.trace.file = v.items[0]; }},
     Key{.name = "trace.memory",

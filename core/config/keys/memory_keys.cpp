@@ -43,8 +43,8 @@ constexpr std::array memory_definitions{
         .store = [](Settings& s, Chosen c, const Value& v) { s.devices[c[0]].streams = v.number; }},
     Key{.name = "devices.DEVICE.pool_size",
         .type = Type::size_or_share,
-        .description = "Reserved when the device opens, so that the application's first buffers do "
-                       "not wait for the driver. It gives way to models.",
+        .description =
+            "Of the budget, reserved when the device opens and kept for the application's buffers.",
         .store = [](Settings& s, Chosen c, const Value& v) { s.devices[c[0]].pool_size = v.size; }},
     Key{.name = "devices.DEVICE.unified_memory",
         .type = Type::flag,
@@ -90,6 +90,12 @@ constexpr std::array memory_definitions{
         .type = Type::flag,
         .description = "Whether the host memory for a device is put on the NUMA nodes next to it.",
         .store = [](Settings& s, Chosen, const Value& v) { s.host.numa = v.number != 0; }},
+    Key{.name = "host.topology",
+        .type = Type::file,
+        .unset = "the system's",
+        .description = "A file from `lstopo --of xml` that says which nodes those are, where a "
+                       "virtual machine hides it.",
+        .store = [](Settings& s, Chosen, const Value& v) { s.host.topology = v.items[0]; }},
 };
 
 }  // namespace

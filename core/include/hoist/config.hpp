@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -88,6 +89,9 @@ class HOIST_API Config {
   /// The defaults, then /etc/hoist, the user's file, `file` or else $HOIST_CONFIG, and HOIST_*
   /// variables: what an operator expects an application to honour.
   static Config from_environment(const std::optional<std::filesystem::path>& file = std::nullopt);
+  /// The files that it looks for, in order, the absent ones too.
+  [[nodiscard]] static std::vector<std::filesystem::path> files(
+      const std::optional<std::filesystem::path>& file = std::nullopt);
 
   Config& read_file(const std::filesystem::path& file);
   Config& read_text(std::string_view toml);
@@ -106,6 +110,8 @@ class HOIST_API Config {
   [[nodiscard]] std::string to_toml() const;
   /// The same nested as in a file, in bytes and seconds, with "origins" by dotted key.
   [[nodiscard]] std::string to_json() const;
+  /// What [backends.NAME] hands to that plugin.
+  [[nodiscard]] std::map<std::string, std::string> backend_options(std::string_view name) const;
 
   /// All that is wrong with a file, and with "KEY=VALUE"s on top of it. Unlike reading, it also
   /// starts the plugins that are given options, and looks for the files that are named.

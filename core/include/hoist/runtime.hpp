@@ -43,6 +43,17 @@ class HOIST_API Runtime {
   Runtime& operator=(Runtime&& other) noexcept;
   ~Runtime();
 
+  /// The settings in force.
+  [[nodiscard]] Config config() const;
+  /// Takes over budgets, priorities, the log's level and, for later loads, the models, while
+  /// leases go on. A lower budget evicts weights, and waits up to ten seconds for leases that are
+  /// in its way. If it cannot be met, this throws ErrorCode::budget_too_small and no setting
+  /// changes.
+  // NOLINTNEXTLINE(modernize-use-nodiscard): what needs a restart is logged too
+  Reload reload(const Config& config) const;
+  /// The same with `config().reread()`, so a bad file throws ConfigError.
+  Reload reload() const;  // NOLINT(modernize-use-nodiscard)
+
   /// Every plugin found, and every device that they have, best first. Both start all backends.
   [[nodiscard]] std::vector<PluginInfo> plugins() const;
   [[nodiscard]] std::vector<Device> devices() const;

@@ -1,0 +1,197 @@
+// Changing a runtime's settings while it runs.
+//
+// Only lowering a budget can fail, so all of that comes first, and is undone by raising them again.
+// Once the new settings are in force, nothing is left that could.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <mutex>
+#include <utility>
+
+#include "base/access.hpp"
+#include "base/fail.hpp"
+#include "base/text.hpp"
+#include "config/change.hpp"
+#include "residency/model.hpp"
+#include "residency/squeeze.hpp"
+#include "runtime/budgets.hpp"
+#include "runtime/parts.hpp"
+
+namespace hoist {
+namespace {
+
+using config::Settings;
+using residency::Venue;
+
+struct NewBudget {
+  Venue* venue;
+  memory::Limit before;  ///< which the application may have set
+  memory::Limit after;
+
+  [[nodiscard]] memory::DevicePool& pool() const { return *venue->facilities().pool; }
+};
+
+/// One reload. A budget that it does not change stays as the application may have set it.
+class Transition {
+ public:
+  Transition(const runtime::Commons& commons, runtime::DeviceTable& devices,
+             std::shared_ptr<const Settings> from, std::shared_ptr<const Settings> to)
+      : commons_(commons),
+        devices_(devices),
+        from_(std::move(from)),
+        to_(std::move(to)),
+        host_before_(runtime::host_budgets(from_->host, commons.ram_bytes)),
+        host_after_(runtime::host_budgets(to_->host, commons.ram_bytes)) {}
+
+  /// Throws ErrorCode::budget_too_small, with every budget as it was.
+  void make_room() const {
+    const std::vector<NewBudget> budgets = new_budgets();
+    for (const NewBudget& budget : budgets) {
+      if (budget.after.bytes < budget.before.bytes)
+        require_models_fit(*budget.venue, budget.after.bytes);
+    }
+    try {
+      for (const NewBudget& budget : budgets) lower(budget);
+      lower_host_memory();
+    } catch (...) {
+      for (const NewBudget& budget : budgets) impose(*budget.venue, budget.before);
+      throw;
+    }
+  }
+
+  void commit() const {
+    commons_.settings->replace(to_);
+    commons_.log.set_level(to_->log_level);
+    commons_.host_budget->impose(host_after_.memory);
+    limit_host_copies();
+    // Asked again, since a device may have been opened with the old settings meanwhile.
+    for (const NewBudget& budget : new_budgets()) impose(*budget.venue, budget.after);
+    set_priorities();
+  }
+
+ private:
+  [[nodiscard]] std::vector<NewBudget> new_budgets() const {
+    std::vector<NewBudget> budgets;
+    for (const runtime::DevicePtr& device : devices_.opened()) {
+      const config::DeviceSettings was = device->settings_in(*from_);
+      const config::DeviceSettings is = device->settings_in(*to_);
+      if (is.memory == was.memory && (is.memory || is.reserve == was.reserve)) continue;
+      const runtime::DeviceState::Open& open = device->open();
+      budgets.push_back({open.venue.get(), open.pool->limit(),
+                         runtime::device_budget(is, device->info(), open.free_bytes)});
+    }
+    return budgets;
+  }
+
+  static void impose(Venue& venue, memory::Limit limit) {
+    venue.facilities().pool->impose(limit);
+    venue.note_new_budget();
+  }
+
+  void lower(const NewBudget& budget) const {
+    const std::uint64_t bytes = budget.after.bytes;
+    if (bytes >= budget.before.bytes) return;
+    if (!between_leases(*commons_.residency, {budget.venue},
+                        [&] { return budget.pool().try_limit(bytes); })) {
+      budget.pool().fail_to_limit(bytes);
+    }
+  }
+
+  void lower_host_memory() const {
+    const std::uint64_t bytes = host_after_.memory;
+    if (bytes >= host_before_.memory) return;
+    std::vector<Venue*> venues;
+    std::vector<memory::DevicePool*> sharers;
+    for (const runtime::DevicePtr& device : devices_.opened()) {
+      venues.push_back(device->open().venue.get());
+      if (!device->info().shares_host_memory) continue;
+      require_models_fit(*venues.back(), bytes);
+      sharers.push_back(device->open().pool.get());
+    }
+
+    memory::Budget& host = *commons_.host_budget;
+    const auto surplus = [&] { return std::max(host.figures().taken, bytes) - bytes; };
+    const auto attempt = [&] {
+      if (surplus() > 0) commons_.host_pool->empty_cache();
+      if (surplus() > 0) drop_host_copies(*commons_.residency);
+      for (memory::DevicePool* pool : sharers) pool->reclaim(surplus());
+      return host.set_limit(bytes);
+    };
+    if (!between_leases(*commons_.residency, venues, attempt)) {
+      fail(ErrorCode::budget_too_small, "cannot lower host.memory to {} while {} is in use",
+           format_size(bytes), format_size(host.figures().taken));
+    }
+  }
+
+  /// These two decide only what is copied or pinned next, so they need no room made for them.
+  void limit_host_copies() const {
+    memory::Budget& weights = *commons_.residency->host().weights;
+    weights.impose(host_after_.weights);
+    commons_.host_pool->limit_pinned(host_after_.pinned);
+    const bool is_too_pinned = host_after_.pinned < host_before_.pinned &&
+                               commons_.host_pool->stats().pinned_bytes > host_after_.pinned;
+    if (is_too_pinned || weights.figures().taken > host_after_.weights)
+      drop_host_copies(*commons_.residency);
+  }
+
+  void set_priorities() const {
+    const auto priority_in = [](const Settings& settings, const std::string& name) {
+      const auto found = settings.models.find(lower_case(name));
+      return found == settings.models.end() ? std::nullopt : found->second.priority;
+    };
+    const residency::Lock lock = commons_.residency->lock();
+    for (residency::Model* model : commons_.residency->models()) {
+      const std::string& name = model->blueprint().options.name;
+      const auto priority = priority_in(*to_, name);
+      if (priority != priority_in(*from_, name))
+        model->set_priority(priority.value_or(ModelOptions().priority));
+    }
+  }
+
+  const runtime::Commons& commons_;
+  runtime::DeviceTable& devices_;
+  std::shared_ptr<const Settings> from_;
+  std::shared_ptr<const Settings> to_;
+  runtime::HostBudgets host_before_;
+  runtime::HostBudgets host_after_;
+};
+
+/// Reloads take turns with one another, and with the loading of models.
+std::unique_lock<std::recursive_mutex> take_turn(const runtime::Commons& commons) {
+  commons.birthplace.refuse_if_inherited();
+  std::unique_lock turn(commons.residency->preparation_mutex(), std::try_to_lock);
+  if (!turn) commons.transfers->scheduler().while_blocked([&] { turn.lock(); });
+  return turn;
+}
+
+void log_keys(const Log& log, LogLevel level, std::string_view fate,
+              const std::vector<std::string>& keys) {
+  if (!keys.empty()) log(level, "{}: {}", fate, fmt::format("{}", fmt::join(keys, ", ")));
+}
+
+}  // namespace
+
+Config Runtime::config() const { return Access::make<Config>(parts_->settings()); }
+
+Reload Runtime::reload(const Config& config) const {
+  const runtime::Commons& commons = parts_->commons;
+  const auto turn = take_turn(commons);
+  const auto in_force = parts_->settings();
+  config::Change change = config::plan_change(*in_force, *Access::settings(config));
+
+  const Transition transition(commons, parts_->devices, in_force,
+                              std::make_shared<const Settings>(std::move(change.settings)));
+  transition.make_room();
+  transition.commit();
+  log_keys(commons.log, LogLevel::info, "changed", change.keys.applied);
+  log_keys(commons.log, LogLevel::info, "changed for the next load", change.keys.at_next_load);
+  log_keys(commons.log, LogLevel::warning, "unchanged until a restart", change.keys.need_restart);
+  return std::move(change.keys);
+}
+
+Reload Runtime::reload() const {
+  const auto turn = take_turn(parts_->commons);
+  return reload(config().reread());
+}
+
+}  // namespace hoist
