@@ -114,9 +114,15 @@ class HOIST_API Runtime {
                                       const std::vector<Device>& devices,
                                       const ModelOptions& options = {},
                                       const SplitOptions& split = {}) const;
-  /// The config's [models.NAME], on the devices and with the split that it states.
+  /// Loads what `named_split` gives.
   [[nodiscard]] SplitModel load_split(std::string_view name, const ModelOptions& options = {},
                                       const SplitOptions& split = {}) const;
+  /// As `named`, with the devices and the split that the config states.
+  [[nodiscard]] NamedSplit named_split(std::string_view name, const ModelOptions& options = {},
+                                       const SplitOptions& split = {}) const;
+  /// The config's split.devices, of which there may be none, and split.strategy.
+  [[nodiscard]] std::vector<Device> split_devices() const;
+  [[nodiscard]] Split split_strategy() const;
   /// What `load_split` would do. Moves only enough to measure the links.
   [[nodiscard]] SplitPlan plan_split(const Checkpoint& checkpoint,
                                      const std::vector<Device>& devices,

@@ -16,6 +16,7 @@
 #include "hoist/model.hpp"
 #include "hoist/operation.hpp"
 #include "hoist/stages.hpp"
+#include "hoist/tensor.hpp"
 #include "hoist/view.hpp"
 
 namespace hoist {
@@ -43,7 +44,7 @@ struct SplitOptions {
   std::optional<Split> split{};  ///< by default, the config's
   std::size_t batches = 1;       ///< how many micro-batches a run usually has
   /// The most that a micro-batch takes into or out of a stage. Each device gives four times as much
-  /// of its budget to the buffers.
+  /// of its budget to the buffers, which in a tensor split are the application's to allocate.
   std::uint64_t activation_bytes = 0;
   /// For each device, how long a whole pass would take on it: see `time_kernels`. By default,
   /// ModelOptions::compute_time for all.
@@ -56,6 +57,14 @@ struct SplitOptions {
   /// For Split::tensor, the dimension of a weight's output features where it is not the first, or
   /// nothing to keep the weight whole. A bias is cut like its weight, and other vectors stay whole.
   std::map<std::string, std::optional<std::size_t>, std::less<>> output_dimensions{};
+};
+
+/// A [models.NAME] of the config with its files opened, as Runtime::load_split takes it.
+struct NamedSplit {
+  Checkpoint checkpoint;
+  std::vector<Device> devices;  ///< never empty
+  ModelOptions options;
+  SplitOptions split;
 };
 
 struct SplitPlan {
@@ -119,8 +128,7 @@ class HOIST_API SplitModel {
   /// Joins each stage's result for a matrix, along the last dimension, into each of `wholes`. It
   /// goes after what the stages' compute streams hold now.
   // NOLINTNEXTLINE(modernize-use-nodiscard): it runs whether or not its handle is kept
-  Operation gather(const std::vector<TensorView>& results,
-                   const std::vector<TensorView>& wholes) const;
+  Operation gather(const std::vector<Tensor>& results, const std::vector<TensorView>& wholes) const;
 
  private:
   friend struct Access;

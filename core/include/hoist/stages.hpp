@@ -22,6 +22,7 @@ struct Workload {
     std::vector<std::size_t> weights{};
     double work = 1;                    ///< its part of the compute time, relative to the others
     std::uint64_t workspace_bytes = 0;  ///< that it needs besides its weights
+    std::uint64_t largest_tensor_bytes = 0;
   };
 
   std::vector<std::uint64_t> weights{};  ///< the bytes of each
@@ -41,6 +42,7 @@ struct DeviceCosts {
   /// The route of activations from the device before it. A bandwidth of 0 is no limit.
   Seconds activation_latency{};
   double activation_bandwidth = 0;
+  std::uint64_t max_allocation_bytes = UINT64_MAX;  ///< it can have no step with a larger tensor
 };
 
 /// What one device does. Times are for one micro-batch.
