@@ -1,22 +1,23 @@
 from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, Protocol, Self, TypeAlias, final
+from typing import Any, Literal, Protocol, Self, TypeAlias, Unpack, final
 
 from typing_extensions import Buffer, CapsuleType, disjoint_base
+
+from hoist import records
+from hoist._options import ModelOptions, Ordering, PrepareOptions, Role, Size
 
 class _SupportsDLPack(Protocol):
     def __dlpack_device__(self) -> tuple[Any, int]: ...
 
 _Array: TypeAlias = _SupportsDLPack | Buffer
 _Path: TypeAlias = str | PathLike[str]
-_Size: TypeAlias = int | str  # bytes, "256MiB", or "75%" where there is a total
 _Device: TypeAlias = Device | str
-_Role: TypeAlias = Literal["main", "text_encoder", "decoder"]
 
 __version__: str
 
-def parse_size(size: _Size, total: int | None = None) -> int: ...
+def parse_size(size: Size, total: int | None = None) -> int: ...
 def format_size(bytes: int) -> str: ...
 
 # ---- Configuration and the runtime
@@ -40,115 +41,149 @@ class Runtime:
     def closed(self) -> bool: ...
     def __enter__(self) -> Self: ...
     def __exit__(self, *exception: object) -> None: ...
-    def plugins(self) -> list[PluginInfo]: ...
-    def add_plugin(self, file: _Path) -> PluginInfo: ...
+    def plugins(self) -> list[records.PluginInfo]: ...
+    def add_plugin(self, file: _Path) -> records.PluginInfo: ...
     def devices(self) -> list[Device]: ...
     def distinct_devices(self) -> list[Device]: ...
     def device(self, id: str) -> Device:
         """By "cuda:1", "cuda:UUID", or "cuda" for index 0."""
     def best_device(self) -> Device: ...
-    def device_for(self, role: _Role) -> Device: ...
-    def host_memory(self) -> HostMemoryStats: ...
+    def device_for(self, role: Role) -> Device: ...
+    def host_memory(self) -> records.HostMemoryStats: ...
+
+    # Models
     def load(
         self,
         checkpoint: Checkpoint | _Path,
         device: _Device | None = None,
-        *,
-        name: str = "",
-        role: _Role = "main",
-        memory: _Size | None = None,
-        host_memory: _Size | None = None,
-        dtype: str | None = None,
-        groups: Mapping[str, Sequence[str]] | None = None,
-        order: Sequence[str] = (),
-        compute_time: float | None = None,
-        prefetch: bool = True,
-        priority: int = 128,
-        stays: bool = False,
-        full: bool = False,
-        shapes: Mapping[str, Sequence[int]] | None = None,
-        patches: Sequence[Patch] = (),
-    ) -> Model: ...
-    def prepare(
-        self, models: Sequence[Model], *, working_memory: _Size = 0, full: bool = False
-    ) -> Operation: ...
-    def models(self) -> list[ModelStats]: ...
+        **options: Unpack[ModelOptions],
+    ) -> Model:
+        """Plans the model and starts to move it. Without a device, its role decides."""
+    def plan(
+        self,
+        checkpoint: Checkpoint | _Path,
+        device: _Device | None = None,
+        **options: Unpack[ModelOptions],
+    ) -> records.Plan:
+        """What `load` would do."""
+    def free_streaming_budget(
+        self,
+        checkpoint: Checkpoint | _Path,
+        device: _Device | None = None,
+        **options: Unpack[ModelOptions],
+    ) -> int:
+        """About the least budget at which a pass is within 2% of `compute_time`."""
+    def prepare(self, models: Sequence[Model], **options: Unpack[PrepareOptions]) -> Operation:
+        """Makes room for models that are about to run together."""
+    def models(self) -> list[records.ModelStats]: ...
     def unload_all(self) -> None: ...
+
+    # The scheduler
+    def submit(self, function: Callable[[], object], **ordering: Unpack[Ordering]) -> Operation:
+        """Runs the function on a host thread."""
+    def submit_to(
+        self, device: _Device, issue: Callable[[Stream], object], **ordering: Unpack[Ordering]
+    ) -> Operation:
+        """Calls `issue` to queue work on the compute stream. It is done when that work is."""
+    def submit_to_any(
+        self,
+        backend: str,
+        issue: Callable[[Stream, list[Tensor], list[Tensor]], object],
+        **ordering: Unpack[Ordering],
+    ) -> Operation:
+        """The same where it can start soonest. `issue` gets `reads` and `writes` on that device."""
+    def barrier(self, after: Sequence[Operation]) -> Operation: ...
+    def step(self) -> bool:
+        """With `scheduler.manual`, runs the most urgent function that is ready."""
+    def queue(self, target: _Device | None = None) -> Queue:
+        """Of a device, of a backend such as "cuda", or else of the host's threads."""
+    def synchronize(self, devices: Sequence[_Device]) -> None: ...
+
+    # Transfers
+    def copy(self, source: _Array, target: _Array, **ordering: Unpack[Ordering]) -> Operation:
+        """Between arrays of one shape, casting if need be. It keeps both until it has ended."""
+    def move(
+        self, array: _Array, device: _Device | None, *, dtype: str | None = None, copy: bool = False
+    ) -> Tensor:
+        """The array itself if it is there in that dtype, else a finished copy. None is the host."""
+    def route(
+        self,
+        source: _Device | PathLike[str],
+        target: _Device | PathLike[str],
+        size: Size,
+        *,
+        dtype: str = "u8",
+        target_dtype: str | None = None,
+    ) -> records.Route:
+        """How a copy would go. An end is a device, "pageable", "pinned", or a file's Path."""
+
+    # Layouts
+    def layouts(self) -> dict[str, Layout]: ...
+    def quantize(self, array: _Array, layout: str, device: _Device) -> QuantizedTensor: ...
+    def assemble(
+        self,
+        parts: Mapping[str, _Array],
+        layout: str,
+        shape: Sequence[int],
+        device: _Device,
+        dtype: str = "f32",
+    ) -> QuantizedTensor:
+        """From copies of parts that are packed already."""
     def decode(self, tensor: QuantizedTensor, stream: Stream | None = None) -> Tensor: ...
+
+# ---- The scheduler
 
 @final
 class Operation:
-    def wait(self, timeout: float | None = None) -> bool: ...
+    @property
+    def id(self) -> int: ...
+    @property
+    def priority(self) -> int: ...
+    @property
+    def state(
+        self,
+    ) -> Literal["waiting", "ready", "running", "issued", "done", "failed", "cancelled"]: ...
+    def wait(self, timeout: float | None = None) -> bool:
+        """Raises its error unless it is done. False if the time passes first."""
+    def cancel(self) -> bool:
+        """False if it has already started."""
+    def then(self, callback: Callable[[BaseException | None], object]) -> Operation:
+        """Calls back on a host thread once it has ended, however it has."""
+
+@final
+class Queue:
+    def status(self) -> records.QueueStatus: ...
+    def clear(self) -> int: ...
+    def pause(self) -> None: ...
+    def resume(self) -> None: ...
+    def available(self) -> Operation: ...
+    def drained(self) -> Operation: ...
 
 # ---- Devices
-
-@final
-class PluginInfo:
-    @property
-    def name(self) -> str: ...
-    @property
-    def path(self) -> str: ...
-    @property
-    def status(self) -> Literal["loaded", "unavailable", "rejected"]: ...
-    @property
-    def reason(self) -> str: ...
-
-@final
-class DeviceInfo:
-    id: str
-    backend: str
-    index: int
-    name: str
-    architecture: str
-    pci_address: str
-    uuid: str
-    total_bytes: int
-    max_allocation_bytes: int
-    alignment: int
-    dtypes: list[str]
-    shares_host_memory: bool
-    host_addressable: bool
-    overlaps_copies: bool
-    simulated: bool
-    software: bool
-
-@final
-class MemoryStats:
-    total_bytes: int
-    free_bytes: int
-    driver_free_bytes: int
-    cached_bytes: int
-    budget_bytes: int
-    reserved_bytes: int
-    peak_bytes: int
-    active_bytes: int
-    peak_active_bytes: int
-    driver_allocations: int
-
-@final
-class HostMemoryStats:
-    budget_bytes: int
-    reserved_bytes: int
-    peak_bytes: int
-    staging_bytes: int
-    pinned_budget_bytes: int
-    pinned_bytes: int
-    peak_pinned_bytes: int
-    cached_bytes: int
 
 @final
 class Device:
     @property
     def id(self) -> str: ...
     @property
-    def info(self) -> DeviceInfo: ...
+    def info(self) -> records.DeviceInfo: ...
     @property
     def runtime(self) -> Runtime: ...
-    def memory(self) -> MemoryStats: ...
-    def set_budget(self, size: _Size) -> None: ...
-    def reclaim(self, size: _Size) -> int: ...
+    def __eq__(self, other: object, /) -> bool: ...
+    def __hash__(self) -> int: ...
+    def capabilities(self) -> records.Capabilities: ...
+    def memory(self) -> records.MemoryStats: ...
+    def set_budget(self, size: Size) -> None: ...
+    def reclaim(self, size: Size) -> int: ...
     def empty_cache(self) -> None: ...
-    def on_pressure(self, give_up: Callable[[int], object]) -> Subscription: ...
+    def on_pressure(self, give_up: Callable[[int], object]) -> Subscription:
+        """While the subscription is kept, `give_up` is told how many bytes are missing."""
+    def empty(
+        self, shape: Sequence[int], dtype: str = "u8", stream: Stream | None = None
+    ) -> Tensor:
+        """In new memory. With a stream, it is ready and freed in that stream's order."""
+    def empty_on_host(self, shape: Sequence[int], dtype: str = "u8") -> Tensor:
+        """Pinned for this device, where that is allowed."""
     def stream(self) -> Stream: ...
     def create_stream(self) -> Stream: ...
     def import_stream(self, handle: int) -> Stream:
@@ -165,10 +200,21 @@ class Stream:
     @property
     def device(self) -> Device: ...
     @property
-    def handle(self) -> int: ...
+    def handle(self) -> int:
+        """The vendor's own, such as a cudaStream_t."""
+    def __eq__(self, other: object, /) -> bool: ...
+    def __hash__(self) -> int: ...
+    def run(self, function: Callable[[], object]) -> None:
+        """Queues a host function. What it raises comes out of the next `synchronize`."""
+    def occupy(self, seconds: float) -> None: ...
+    def record(self) -> Operation:
+        """Ends when the stream has finished what it holds now."""
     def synchronize(self) -> None: ...
 
 # ---- Tensors
+
+def from_dlpack(array: _Array, runtime: Runtime | None = None) -> Tensor:
+    """Over the array's own memory. One on a GPU goes to `runtime`, or else to the default one."""
 
 @disjoint_base
 class Tensor:
@@ -180,6 +226,16 @@ class Tensor:
     def nbytes(self) -> int: ...
     @property
     def address(self) -> int: ...
+    @property
+    def strides(self) -> tuple[int, ...]:
+        """In elements."""
+    @property
+    def device(self) -> Device | None:
+        """None on the host."""
+    @property
+    def is_read_only(self) -> bool: ...
+    def sliced(self, dimension: int, first: int, count: int, step: int = 1) -> Tensor: ...
+    def transposed(self, one: int = 0, other: int = 1) -> Tensor: ...
     def __dlpack__(
         self,
         *,
@@ -198,7 +254,23 @@ class Weight(Tensor):
     def is_patched(self) -> bool: ...
 
 @final
+class Layout:
+    @property
+    def name(self) -> str: ...
+    @property
+    def parents(self) -> list[str]:
+        """More general layouts or families, nearest first."""
+    @property
+    def encodes(self) -> bool: ...
+    def parts(self, shape: Sequence[int]) -> list[records.PartInfo]: ...
+    def has_fast_product(self, device: Device) -> bool: ...
+
+@final
 class QuantizedTensor:
+    @property
+    def device(self) -> Device: ...
+    @property
+    def nbytes(self) -> int: ...
     @property
     def layout(self) -> str: ...
     @property
@@ -209,26 +281,11 @@ class QuantizedTensor:
     def is_transposed(self) -> bool: ...
     @property
     def parts(self) -> dict[str, Tensor]:
-        """By suffix: "weight", "weight_scale". Blocks that DLPack has no type for leave as bytes."""
+        """By suffix: "weight", "weight_scale". GGUF's blocks are exported as bytes."""
     def transposed(self) -> QuantizedTensor: ...
     def as_dtype(self, dtype: str) -> QuantizedTensor: ...
 
 # ---- Checkpoints and patches
-
-@final
-class TensorInfo:
-    name: str
-    dtype: str
-    shape: tuple[int, ...]
-    bytes: int
-
-@final
-class Quantization:
-    layout: str
-    shape: tuple[int, ...]
-    original_dtype: str | None
-    companions: dict[str, str]
-    full_precision_product: bool
 
 @final
 class Checkpoint:
@@ -244,16 +301,20 @@ class Checkpoint:
     @property
     def files(self) -> list[Path]: ...
     @property
-    def tensors(self) -> list[TensorInfo]: ...
+    def tensors(self) -> list[records.TensorInfo]: ...
     @property
     def metadata(self) -> dict[str, str]: ...
     @property
     def warnings(self) -> list[str]: ...
     def __contains__(self, name: str, /) -> bool: ...
-    def find(self, name: str) -> TensorInfo | None: ...
+    def find(self, name: str) -> records.TensorInfo | None: ...
     def original_of(self, name: str) -> str: ...
     def role_of(self, name: str) -> Literal["weight", "companion", "marker"]: ...
-    def quantization_of(self, name: str) -> Quantization | None: ...
+    def quantization_of(self, name: str) -> records.Quantization | None: ...
+    def with_joined(
+        self, tensors: Mapping[str, tuple[Sequence[int], Sequence[tuple[str, int, int]]]]
+    ) -> Checkpoint:
+        """With more tensors. Each is a shape, and pieces (tensor, first element, count)."""
     def read(self, name: str) -> Tensor:
         """As it is stored, in new host memory."""
     def group_by_layer(self) -> dict[str, list[str]]: ...
@@ -282,43 +343,6 @@ class Patch:
 # ---- Models
 
 @final
-class ModelStats:
-    name: str
-    device: str
-    priority: int
-    stays: bool
-    model_bytes: int
-    resident_bytes: int
-    reserved_bytes: int
-    host_bytes: int
-    pinned_bytes: int
-    leases: int
-    misses: int
-    bytes_moved: int
-    bytes_read: int
-
-@final
-class PlannedGroup:
-    name: str
-    bytes: int
-    resident_bytes: int
-
-@final
-class Plan:
-    model_bytes: int
-    budget_bytes: int
-    resident_bytes: int
-    streamed_bytes: int
-    ring_bytes: int
-    workspace_bytes: int
-    link_bandwidth: float
-    compute: float
-    predicted: float
-    bound: float
-    reason: str
-    groups: list[PlannedGroup]
-
-@final
 class Model:
     @property
     def groups(self) -> list[str]: ...
@@ -331,8 +355,8 @@ class Model:
         self, group: int | str, stream: Stream | None = None, timeout: float = 0.0
     ) -> Lease | None: ...
     def with_patches(self, patches: Sequence[Patch]) -> Model: ...
-    def plan(self) -> Plan: ...
-    def stats(self) -> ModelStats: ...
+    def plan(self) -> records.Plan: ...
+    def stats(self) -> records.ModelStats: ...
     def set_priority(self, priority: int) -> None: ...
     def set_stays(self, stays: bool) -> None: ...
     def unload(self) -> None: ...
@@ -346,6 +370,8 @@ class Lease:
     def weights(self) -> dict[str, Weight]: ...
     def capsules(self, names: Sequence[str] | None = None) -> list[CapsuleType]:
         """DLPack capsules of these weights, or of all, for work in the lease's own stream."""
+    def addresses(self, names: Sequence[str] | None = None) -> tuple[int, ...]:
+        """Where `capsules` would point. They are as ready, but hold only until the lease ends."""
     def is_packed(self, name: str) -> bool: ...
     def held(self, name: str) -> Weight: ...
     def packed(self, name: str) -> QuantizedTensor: ...

@@ -4,16 +4,21 @@ import fcntl
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[1]
+BUILD = ROOT / os.environ.get("HOIST_BUILD_DIR", "build")
 
 
 def pytest_configure(config):
+    # The tests, and the programs that they start, import the package that was built.
+    sys.path.insert(0, str(BUILD / "python"))
+    os.environ["PYTHONPATH"] = str(BUILD / "python")
     config.addinivalue_line("markers", "release_only: left out of runs under sanitizers")
     config.addinivalue_line("markers", "alone: no other test runs meanwhile")
 
@@ -52,7 +57,7 @@ def _no_outside_settings(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def build_dir():
-    return ROOT / os.environ.get("HOIST_BUILD_DIR", "build")
+    return BUILD
 
 
 class Command:
@@ -91,6 +96,16 @@ class Command:
 @pytest.fixture(scope="session")
 def hoist(build_dir):
     return Command(build_dir / "bin" / "hoist")
+
+
+@pytest.fixture
+def runtime():
+    """Of the Python package, with two simulated devices beside the CPU."""
+    from hoist import Runtime
+
+    settings = {"devices": 2, "memory": "64MiB", "bandwidth": "100GB/s"}
+    with Runtime({"backends.sim": settings, "plugins.prefer": ["cpu"]}) as made:
+        yield made
 
 
 @pytest.fixture(scope="session")
