@@ -33,8 +33,8 @@ Checkpoint Checkpoint::from_memory(std::vector<MemoryTensor> tensors,
   return Checkpoint(Catalog(std::move(inventory)));
 }
 
-Checkpoint Checkpoint::load(unsigned threads) const {
-  return Checkpoint(Catalog(checkpoint::read_all(*catalog_, threads)));
+Checkpoint Checkpoint::load(unsigned threads, const OnProgress& on_progress) const {
+  return Checkpoint(Catalog(checkpoint::read_all(*catalog_, threads, on_progress)));
 }
 
 Checkpoint Checkpoint::with_joined(const std::vector<JoinedTensor>& tensors) const {

@@ -10,6 +10,7 @@
 #include "base/fail.hpp"
 #include "base/machine.hpp"
 #include "base/pages.hpp"
+#include "base/progress.hpp"
 #include "checkpoint/message.hpp"
 #include "hoist/units.hpp"
 
@@ -83,24 +84,33 @@ Inventory borrow(std::vector<MemoryTensor> tensors) {
   return inventory;
 }
 
-Inventory read_all(const Catalog& catalog, unsigned threads) {
+Inventory read_all(const Catalog& catalog, unsigned threads, const OnProgress& on_progress) {
   const std::vector<Slot> slots = assign_slots(catalog);
   const std::uint64_t bytes = slots.empty() ? 0 : slots.back().end();
   const std::shared_ptr<std::byte> memory = allocate_for(catalog, bytes + loaded_alignment);
 
   std::atomic<std::uint64_t> next = 0;
-  const auto work = [&] {
-    for (std::uint64_t begin = 0; (begin = next.fetch_add(stripe_bytes)) < bytes;) {
-      fill_stripe(catalog, slots, memory.get(), begin);
+  std::atomic<std::uint64_t> done = 0;
+  const auto work = [&](const OnProgress& watcher) {
+    try {
+      for (std::uint64_t begin = 0; (begin = next.fetch_add(stripe_bytes)) < bytes;) {
+        fill_stripe(catalog, slots, memory.get(), begin);
+        report(watcher, {done += std::min(stripe_bytes, bytes - begin), bytes}, "reading");
+      }
+    } catch (...) {
+      next = bytes;  // the others need not go on
+      throw;
     }
   };
+  report(on_progress, {0, bytes}, "reading");
   if (threads == 0) threads = processor_count();
   std::vector<std::future<void>> others;
   for (unsigned i = 1; i < threads && i * stripe_bytes < bytes; ++i) {
-    others.push_back(std::async(std::launch::async | std::launch::deferred, work));
+    others.push_back(std::async(std::launch::async | std::launch::deferred, work, nullptr));
   }
-  work();
+  work(on_progress);
   for (auto& other : others) other.get();
+  report(on_progress, {bytes, bytes}, "reading");
 
   Inventory inventory{.path = catalog.path(), .owner = memory, .metadata = catalog.metadata()};
   for (const TensorInfo& tensor : catalog.tensors()) {

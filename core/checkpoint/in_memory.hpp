@@ -11,6 +11,6 @@ namespace hoist::checkpoint {
 Inventory borrow(std::vector<MemoryTensor> tensors);
 
 /// Copies every tensor into one new allocation, tied ones once.
-Inventory read_all(const Catalog& catalog, unsigned threads);
+Inventory read_all(const Catalog& catalog, unsigned threads, const OnProgress& on_progress);
 
 }  // namespace hoist::checkpoint

@@ -25,6 +25,7 @@ Budget::Receipt Budget::take(std::uint64_t bytes) {
             from_parent.reset();
             const std::lock_guard lock(self->mutex_);
             self->taken_ -= bytes;
+            self->update_levels();
             self->note_room();
           }};
 }
@@ -32,6 +33,7 @@ Budget::Receipt Budget::take(std::uint64_t bytes) {
 void Budget::note_peak() {
   const std::lock_guard lock(mutex_);
   peak_ = std::max(peak_, taken_.load());
+  update_levels();
   if (parent_) parent_->note_peak();
 }
 
@@ -39,12 +41,27 @@ bool Budget::set_limit(std::uint64_t limit) {
   const std::lock_guard lock(mutex_);
   if (limit < taken_) return false;
   if (limit > limit_.exchange(limit)) note_room();
+  update_levels();
   return true;
+}
+
+void Budget::show(const std::shared_ptr<trace::Recorder>& recorder, std::string_view device,
+                  std::string_view taken, std::string_view limit) {
+  const std::lock_guard lock(mutex_);
+  taken_level_.emplace(recorder, device, taken);
+  if (!limit.empty()) limit_level_.emplace(recorder, device, limit);
+  update_levels();
+}
+
+void Budget::update_levels() noexcept {
+  if (taken_level_) taken_level_->set(taken_);
+  if (limit_level_) limit_level_->set(limit_);
 }
 
 void Budget::impose(std::uint64_t limit) {
   const std::lock_guard lock(mutex_);
   if (limit > limit_.exchange(limit)) note_room();
+  update_levels();
 }
 
 Budget::Figures Budget::figures() const {

@@ -4,7 +4,11 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <optional>
+#include <string_view>
 #include <vector>
+
+#include "base/trace/recorder.hpp"
 
 namespace hoist::memory {
 
@@ -50,6 +54,9 @@ class Budget : public std::enable_shared_from_this<Budget> {
   /// Its own, whatever the parent can give.
   [[nodiscard]] std::uint64_t limit() const noexcept { return limit_; }
   [[nodiscard]] Figures figures() const;
+  /// From now on, traces have what is taken as a counter, and the limit too if that has a name.
+  void show(const std::shared_ptr<trace::Recorder>& recorder, std::string_view device,
+            std::string_view taken, std::string_view limit = {});
 
   /// What `take` would grant now. Takes no lock.
   [[nodiscard]] std::uint64_t untaken() const noexcept;
@@ -67,6 +74,7 @@ class Budget : public std::enable_shared_from_this<Budget> {
  private:
   [[nodiscard]] std::uint64_t own_untaken() const noexcept;
   [[nodiscard]] std::vector<std::shared_ptr<Cache>> caches() const;
+  void update_levels() noexcept;
 
   std::shared_ptr<Budget> parent_;
   std::shared_ptr<std::atomic<std::uint64_t>> epoch_;
@@ -76,6 +84,8 @@ class Budget : public std::enable_shared_from_this<Budget> {
   std::atomic<std::uint64_t> taken_{0};
   std::uint64_t peak_ = 0;
   std::vector<std::weak_ptr<Cache>> caches_;
+  std::optional<trace::Level> taken_level_;
+  std::optional<trace::Level> limit_level_;
 };
 
 }  // namespace hoist::memory

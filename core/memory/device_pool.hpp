@@ -79,6 +79,10 @@ class DevicePool {
   [[nodiscard]] std::uint64_t kept_bytes() const noexcept { return kept_bytes_; }
   [[nodiscard]] MemoryStats stats() const;
 
+  /// Gives traces its counters.
+  void show(const std::shared_ptr<trace::Recorder>& recorder) {
+    budget_->show(recorder, device_->id(), "reserved", "budget");
+  }
   /// Notes a stream of the device, which may retain buffers.
   void watch(const std::shared_ptr<backend::Stream>& stream);
   void set_evictor(Evictor evictor);

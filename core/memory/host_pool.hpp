@@ -58,6 +58,11 @@ class HostPool {
   [[nodiscard]] std::uint64_t room() const { return host_->room(); }
   [[nodiscard]] std::uint64_t pinned_room() const;
   [[nodiscard]] HostMemoryStats stats() const;
+  /// Gives traces its counters.
+  void show(const std::shared_ptr<trace::Recorder>& recorder) {
+    host_->show(recorder, trace::host, "reserved", "budget");
+    pinned_->show(recorder, trace::host, "pinned");
+  }
   void empty_cache();
   /// What is pinned and in use stays so, even above the new limit.
   void limit_pinned(std::uint64_t bytes);

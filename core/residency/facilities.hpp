@@ -32,6 +32,7 @@ struct Facilities {
   [[nodiscard]] const backend::Device& device() const noexcept { return pool->device(); }
   [[nodiscard]] transfer::Engine& transfers() const noexcept { return *host.transfers; }
   [[nodiscard]] schedule::Scheduler& scheduler() const noexcept { return transfers().scheduler(); }
+  [[nodiscard]] backend::Tracer& tracer() const noexcept { return transfers().tracer(); }
 
   /// Whether host threads write weights straight into the memory that kernels read.
   [[nodiscard]] bool is_written_in_place() const noexcept {

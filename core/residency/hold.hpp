@@ -8,6 +8,7 @@
 #include <thread>
 #include <vector>
 
+#include "backend/tracer.hpp"
 #include "residency/tiers/store.hpp"
 
 namespace hoist::residency {
@@ -45,7 +46,9 @@ class Hold {
   // The lessee's own.
   bool is_try = false;
   bool timed_out = false;
+  bool has_lacked_room = false;
   std::optional<std::uint64_t> timed_position;
+  backend::StreamSpan span;
 
  private:
   [[nodiscard]] const Placement& placement_of(Placement::Kind kind) const;

@@ -1,6 +1,7 @@
 #include "residency/holds.hpp"
 
 #include <algorithm>
+#include <chrono>
 #include <set>
 #include <utility>
 
@@ -9,19 +10,6 @@
 #include "residency/model.hpp"
 
 namespace hoist::residency {
-
-using Clock = std::chrono::steady_clock;
-
-Deadline::Deadline(Seconds timeout) {
-  constexpr Seconds year = std::chrono::hours(24 * 365);
-  at_ = Clock::now() + std::chrono::ceil<Clock::duration>(
-                           timeout > Seconds{} ? std::min(timeout, year) : Seconds{});
-}
-
-std::optional<Seconds> Deadline::left() const {
-  if (!at_) return std::nullopt;
-  return *at_ - Clock::now();
-}
 
 bool Holds::Seeker::is_hindered_by(const Hold& hold) const {
   const Model& holder = hold.model();
@@ -63,7 +51,7 @@ bool Holds::outwait(Lock& lock, Seeker& seeker, const Deadline& deadline) {
   std::vector<std::thread::id> stuck{self, {}};
   if (can_go_on(seeker, stuck) || seeker.model.venue().preparations > 0) {
     waiting_[self] = &seeker;
-    const std::optional<Seconds> left = deadline.left();
+    const std::optional<Seconds> left = deadline.patience();
     scheduler_.while_blocked(
         [&] { left ? void(changed_.wait_for(lock, *left)) : changed_.wait(lock); });
     waiting_.erase(self);

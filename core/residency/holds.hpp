@@ -1,49 +1,20 @@
 #pragma once
 
-#include <chrono>
 #include <condition_variable>
 #include <cstdint>
 #include <map>
-#include <mutex>
 #include <optional>
 #include <span>
 #include <thread>
 #include <vector>
 
+#include "residency/deadline.hpp"
 #include "schedule/scheduler.hpp"
 
 namespace hoist::residency {
 
 class Hold;
 class Model;
-
-using Lock = std::unique_lock<std::mutex>;
-
-/// Lets go of a lock for a scope.
-class Unlocked {
- public:
-  explicit Unlocked(Lock& lock) : lock_(lock) { lock_.unlock(); }
-  Unlocked(const Unlocked&) = delete;
-  Unlocked& operator=(const Unlocked&) = delete;
-  ~Unlocked() { lock_.lock(); }  // NOLINT(bugprone-exception-escape): it is not held
-
- private:
-  Lock& lock_;
-};
-
-/// When a wait must end; by default, never.
-class Deadline {
- public:
-  Deadline() = default;
-  explicit Deadline(Seconds timeout);
-
-  /// Empty for never.
-  [[nodiscard]] std::optional<Seconds> left() const;
-  [[nodiscard]] bool has_passed() const { return at_ && *left() <= Seconds{}; }
-
- private:
-  std::optional<std::chrono::steady_clock::time_point> at_;
-};
 
 /// All holds of a runtime, and the threads that wait for some to end. It tells a wait that can end
 /// from one that cannot. Guarded by the residency's mutex.

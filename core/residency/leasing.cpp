@@ -6,8 +6,19 @@
 #include "base/fail.hpp"
 #include "residency/model.hpp"
 #include "residency/refusal.hpp"
+#include "residency/weights/subject.hpp"
 
 namespace hoist::residency {
+namespace {
+
+/// Empty if the lease's loads were under way in time, and were only slow.
+std::optional<StallCause> known_cause(const Hold& hold, bool was_missed, bool was_foreseen) {
+  if (was_missed && !was_foreseen) return StallCause::unforeseen;
+  if (was_missed || hold.has_lacked_room) return StallCause::no_room;
+  return std::nullopt;
+}
+
+}  // namespace
 
 void Model::require_own(const backend::Stream& stream) const {
   residency().birthplace().refuse_if_inherited();
@@ -22,10 +33,13 @@ void Model::require_own(const backend::Stream& stream) const {
 bool Model::lease(Hold& hold, const Deadline& deadline) {
   require_own(*hold.stream());
   if (stopwatch_.is_in_use()) read_stopwatch();
+  hold.span = {facilities().tracer(), hold.stream()};
 
   Lock lock = residency().lock();
+  hold.has_lacked_room = venue_->starving > 0;
   if (venue_->starving > 0) venue_->give_way(lock, deadline);
   hold.is_try = deadline.left().has_value();
+  const bool was_foreseen = hold.span && foresees(hold.group());
   const History::Position position = arrive(hold);
   if (!obtain(lock, hold, deadline)) return false;
   bool was_missed = false;
@@ -54,11 +68,21 @@ bool Model::lease(Hold& hold, const Deadline& deadline) {
     }
     throw;
   }
+  if (hold.span && !hold.timed_out && (hold.has_lacked_room || !loads.empty())) {
+    hold.span.end_stall(subject_of(*blueprint_, hold.group()),
+                        known_cause(hold, was_missed, was_foreseen));
+  }
   if (is_timed && !hold.timed_out) {
     hold.timed_position = position;
     stopwatch_.start(hold.stream(), position);
   }
   return !hold.timed_out;
+}
+
+bool Model::foresees(std::size_t group) const noexcept {
+  if (!blueprint_->options.prefetch || history_.steps().empty()) return false;
+  const Pass::Step& step = history_.at(history_.next());
+  return step.group == group && step.is_sure();
 }
 
 History::Position Model::arrive(const Hold& hold) {
@@ -124,10 +148,12 @@ std::optional<Shortage> Model::try_to_hold(Hold& hold, bool may_evict) {
 /// In order: waits for memory that is on its way back, asks the application, evicts, and waits for
 /// other leases.
 bool Model::struggle(Lock& lock, Hold& hold, const Deadline& deadline) {
+  hold.has_lacked_room = true;
   Starvation starvation(*venue_);
   Holds::Seeker seeker{*this};
   bool has_asked = deadline.left().has_value();  // the application might take any time
   for (bool may_evict = false;;) {
+    deadline.check_in(lock);
     if (venue_->departures().bytes() > 0 && !venue_->await_departures(lock, deadline)) return false;
     hold.stream()->refuse_if_closed();
     maintain();
@@ -186,15 +212,10 @@ std::vector<Operation> Model::awaited_by(const Hold& hold) const {
 bool Model::order(backend::Stream& stream, const std::vector<Operation>& loads,
                   const Deadline& deadline) const {
   schedule::Scheduler& scheduler = facilities().scheduler();
-  for (const Operation& load : loads) {
-    // The scheduler times only waits for an end, and it is enough that the load has been issued.
-    while (deadline.left() && load.state() < OperationState::issued) {
-      if (deadline.has_passed()) return false;
-      scheduler.await(*Access::node(load), std::min(*deadline.left(), Seconds(250e-6)));
-    }
-    scheduler.order(stream, *Access::node(load));
-  }
-  return true;
+  return std::ranges::all_of(loads, [&](const Operation& load) {
+    return deadline.wait(
+        [&](auto timeout) { return scheduler.order(stream, *Access::node(load), timeout); });
+  });
 }
 
 void Model::extend(Hold& hold, const StreamPtr& stream) {
@@ -207,9 +228,11 @@ void Model::extend(Hold& hold, const StreamPtr& stream) {
   order(*stream, loads, {});
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): only if host memory runs out
 void Model::end_lease(Hold& hold, bool is_outlived) noexcept {
   if (residency().birthplace().is_inherited()) return;
   if (hold.timed_position) stopwatch_.stop(hold.timed_position);
+  if (hold.span) hold.span.end(Activity::compute, subject_of(*blueprint_, hold.group()));
   if (!is_outlived) return;
   const Lock lock = residency().lock();
   residency().holds().abandon(hold);

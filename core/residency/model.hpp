@@ -132,6 +132,7 @@ class Model {
   // leasing.cpp
   void require_own(const backend::Stream& stream) const;
   void read_stopwatch();
+  [[nodiscard]] bool foresees(std::size_t group) const noexcept;
   History::Position arrive(const Hold& hold);
   [[nodiscard]] bool should_time() const noexcept;
   bool obtain(Lock& lock, Hold& hold, const Deadline& deadline);

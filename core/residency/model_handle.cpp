@@ -3,6 +3,7 @@
 
 #include "base/access.hpp"
 #include "base/fail.hpp"
+#include "base/progress.hpp"
 #include "hoist/model.hpp"
 #include "residency/clone.hpp"
 
@@ -31,6 +32,17 @@ Lease Model::lease(std::string_view group, const Stream& stream) const {
 
 Lease Model::lease(std::size_t group, const Stream& stream) const {
   return *lease_within(clone_, group, stream, {});
+}
+
+Lease Model::lease(std::string_view group, const Stream& stream, const OnProgress& on_wait) const {
+  return lease(clone_->model().blueprint().index_of(group), stream, on_wait);
+}
+
+Lease Model::lease(std::size_t group, const Stream& stream, const OnProgress& on_wait) const {
+  const auto check_in = [&] {
+    report(on_wait, {0, clone_->model().blueprint().groups[group].bytes}, "the lease");
+  };
+  return *lease_within(clone_, group, stream, Deadline::never(check_in));
 }
 
 std::optional<Lease> Model::try_lease(std::string_view group, const Stream& stream,

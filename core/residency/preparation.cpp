@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/fail.hpp"
+#include "residency/arrival.hpp"
 #include "residency/refusal.hpp"
 
 namespace hoist::residency {
@@ -187,7 +188,7 @@ class Preparation {
 }  // namespace
 
 Operation prepare(std::span<const Clone* const> clones, std::optional<std::uint64_t> working_memory,
-                  bool full) {
+                  bool full, const OnProgress& on_progress) {
   std::vector<std::pair<Venue*, std::vector<Model*>>> by_venue;
   for (const Clone* clone : clones) {
     Model* model = &clone->model();
@@ -221,8 +222,12 @@ Operation prepare(std::span<const Clone* const> clones, std::optional<std::uint6
   std::vector<Operation> loads;
   for (const Clone* clone : clones) {
     clone->model().prefetch();
-    if (working_memory) clone->model().append_loads_to(loads);
+    if (working_memory && !on_progress) clone->model().append_loads_to(loads);
   }
+  preparations.clear();
+  lock.unlock();
+  turn.unlock();
+  if (on_progress) await_arrival(clones, on_progress);
   return first.facilities().scheduler().barrier(loads);
 }
 

@@ -77,7 +77,9 @@ bool Venue::await_departures(Lock& lock, const Deadline& deadline) {
   const std::vector<Operation> pending = departures_.pending();
   const Unlocked unlocked(lock);
   return std::ranges::all_of(pending, [&](const Operation& operation) {
-    return facilities_.scheduler().await(*Access::node(operation), deadline.left());
+    return deadline.wait([&](auto timeout) {
+      return facilities_.scheduler().await(*Access::node(operation), timeout);
+    });
   });
 }
 

@@ -55,6 +55,7 @@ const DeviceState::Open& DeviceState::open() {
   const std::uint64_t total = info().total_bytes;
   const std::uint64_t free_bytes = std::min(device->free_bytes().value_or(total), total);
   const auto pool = make_pool(device, free_bytes);
+  pool->show(commons_.transfers->tracer().recorder());
 
   const auto compute = std::make_shared<Stream>(device, Stream::Purpose::compute);
   const unsigned count = settings_.streams.value_or(policy::transfer_streams);

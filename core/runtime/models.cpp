@@ -17,6 +17,7 @@ std::shared_ptr<Clone> make_model(const Checkpoint& checkpoint, const Device& de
                                   const std::shared_ptr<residency::Venue>& venue) {
   ModelOptions unpatched = options;
   unpatched.patches.clear();
+  unpatched.on_progress = nullptr;
   auto blueprint = std::make_shared<const residency::Blueprint>(
       checkpoint, std::move(unpatched), std::move(layouts), venue->facilities());
   auto base = Clone::make(std::make_shared<residency::Model>(std::move(blueprint), venue), device);
@@ -34,7 +35,7 @@ Model Runtime::load(const Checkpoint& checkpoint, const Device& device,
                     const ModelOptions& options) const {
   auto model = make_model(checkpoint, device, options, layouts(), parts_->open(device).venue);
   const Clone* const clone = model.get();
-  residency::prepare({&clone, 1}, std::nullopt, false);
+  residency::prepare({&clone, 1}, std::nullopt, false, options.on_progress);
   return Access::make<Model>(std::move(model));
 }
 
@@ -62,7 +63,7 @@ Operation Runtime::prepare(const std::vector<Model>& models, const PrepareOption
            clone.model().blueprint().name);
     }
   }
-  return residency::prepare(clones, options.working_memory, options.full);
+  return residency::prepare(clones, options.working_memory, options.full, options.on_progress);
 }
 
 std::vector<ModelStats> Runtime::models() const { return parts_->commons.residency->stats(); }

@@ -18,6 +18,10 @@ struct Runtime::Parts {
   ~Parts();
 
   [[nodiscard]] schedule::Scheduler& scheduler() const { return commons.transfers->scheduler(); }
+  [[nodiscard]] backend::Tracer& tracer() const {
+    commons.birthplace.refuse_if_inherited();
+    return commons.transfers->tracer();
+  }
 
   /// Those in force. Keep the pointer, since a reload replaces them.
   [[nodiscard]] std::shared_ptr<const config::Settings> settings() const {
@@ -27,6 +31,12 @@ struct Runtime::Parts {
   /// Both throw if the handle is another runtime's.
   [[nodiscard]] const runtime::DeviceState::Open& open(const Device& device) const;
   [[nodiscard]] Device device_of(const Stream& stream);
+
+  // observing.cpp
+  [[nodiscard]] Trace latest_trace();
+  /// These two start and write the trace that the config asks for.
+  void set_up_tracing() const;
+  void finish_trace() noexcept;
 
   runtime::Commons commons;
   runtime::DeviceTable devices;

@@ -13,8 +13,8 @@
 namespace hoist {
 namespace {
 
-backend::Environment environment_of(const config::Settings& settings) {
-  return {Log(settings.log_level),
+backend::Environment environment_of(const config::Settings& settings, LogSink sink) {
+  return {Log(settings.log_level, std::move(sink)),
           settings.host.threads > 0 ? settings.host.threads : processor_count(), usable_memory()};
 }
 
@@ -74,10 +74,13 @@ Runtime::Parts::Parts(const std::shared_ptr<const config::Settings>& settings,
   for (const char* layout : {plain_layout, "quantized"}) {
     dispatcher.add({"linear", layout, "cpu"}, host_linear(coding));
   }
+  set_up_tracing();
 }
 
 // The streams drain while the scheduler still runs, since their functions may end leases.
 Runtime::Parts::~Parts() {
+  finish_trace();
+  commons.log.close();  // while the sink can still call the runtime
   commons.residency->close();
   scheduler().stop();
   devices.close();
@@ -106,8 +109,8 @@ void Runtime::Dismantle::operator()(Parts* parts) const noexcept {
   if (!parts->commons.birthplace.is_inherited()) delete parts;
 }
 
-Runtime::Runtime(const Config& config)
-    : parts_(new Parts(config.settings_, environment_of(*config.settings_))) {}
+Runtime::Runtime(const Config& config, LogSink sink)
+    : parts_(new Parts(config.settings_, environment_of(*config.settings_, std::move(sink)))) {}
 Runtime::Runtime(Runtime&& other) noexcept = default;
 Runtime& Runtime::operator=(Runtime&& other) noexcept = default;
 Runtime::~Runtime() = default;

@@ -8,6 +8,7 @@
 #include "base/access.hpp"
 #include "base/fail.hpp"
 #include "base/thread_role.hpp"
+#include "base/trace/host_span.hpp"
 #include "runtime/parts.hpp"
 
 namespace hoist {
@@ -16,6 +17,22 @@ namespace {
 void require_function(const auto& function) {
   if (!function)
     fail(ErrorCode::invalid_argument, "an operation needs a function, not an empty one");
+}
+
+/// These make the application's function a span.
+schedule::HostWork traced(backend::Tracer& tracer, schedule::HostWork work) {
+  return [&tracer, work = std::move(work)] {
+    const trace::HostSpan span(*tracer.recorder(), Activity::compute, trace::nothing);
+    work();
+  };
+}
+
+schedule::DeviceWork traced_on_device(backend::Tracer& tracer, auto issue) {
+  return [&tracer, issue = std::move(issue)](const schedule::Site& site) {
+    backend::StreamSpan span(tracer, site.stream);
+    issue(site);
+    span.end(Activity::compute, trace::nothing);
+  };
 }
 
 /// Never empty.
@@ -103,6 +120,7 @@ class Visit {
 
 Operation Runtime::submit(std::function<void()> work, const OperationOptions& options) const {
   require_function(work);
+  if (parts_->tracer().is_on()) work = traced(parts_->tracer(), std::move(work));
   return parts_->scheduler().post(std::move(work), options);
 }
 
@@ -111,9 +129,10 @@ Operation Runtime::submit(const Device& device, std::function<void(const Stream&
   require_function(issue);
   return parts_->scheduler().post(
       *parts_->open(device).device,
-      [issue = std::move(issue)](const schedule::Site& site) {
-        issue(Access::make<Stream>(site.stream));
-      },
+      traced_on_device(parts_->tracer(),
+                       [issue = std::move(issue)](const schedule::Site& site) {
+                         issue(Access::make<Stream>(site.stream));
+                       }),
       options);
 }
 
@@ -124,10 +143,11 @@ Operation Runtime::submit(std::string_view backend,
   const std::vector<runtime::DevicePtr> devices = open_backend(parts_->devices, backend);
   return parts_->scheduler().post(
       devices.front()->info().backend,
-      [devices, issue = std::move(issue)](const schedule::Site& site) {
-        issue(Access::make<Device>(devices[site.stream->device().info().index]),
-              Access::make<Stream>(site.stream));
-      },
+      traced_on_device(parts_->tracer(),
+                       [devices, issue = std::move(issue)](const schedule::Site& site) {
+                         issue(Access::make<Device>(devices[site.stream->device().info().index]),
+                               Access::make<Stream>(site.stream));
+                       }),
       options, std::bind_front(&transfer::Engine::move_cost, parts_->commons.transfers.get()));
 }
 

@@ -32,19 +32,19 @@ bool Scheduler::await(Node& node, std::optional<Seconds> timeout) {
   return dispatcher_->block(lock, timeout, [&] { return node.has_ended(); }, false, &node);
 }
 
-void Scheduler::order(backend::Stream& stream, Node& node) {
+bool Scheduler::order(backend::Stream& stream, Node& node, std::optional<Seconds> timeout) {
   std::vector<backend::Fence> fences;
   if (!node.has_ended()) {
     const backend::Domain domain = stream.device().description().stream_domain;
     Lock lock = dispatcher().acquire();
     node.awaited = true;
-    dispatcher_->block(
-        lock, std::nullopt, [&] { return node.has_ended() || node.can_lead(domain); }, false,
-        &node);
+    const auto can_follow = [&] { return node.has_ended() || node.can_lead(domain); };
+    if (!dispatcher_->block(lock, timeout, can_follow, false, &node)) return false;
     if (!node.has_ended()) fences = node.details->fences;
   }
   if (node.has_ended() && node.failure) std::rethrow_exception(node.report());
   for (const backend::Fence& fence : fences) stream.follow(fence);
+  return true;
 }
 
 void Scheduler::while_blocked(const std::function<void()>& wait) {
@@ -65,6 +65,22 @@ bool Scheduler::cancel(const NodePtr& node) {
   dispatcher_->dispose_of(lock, {&node, 1});
   dispatcher_->publish(lock);
   return true;
+}
+
+void Scheduler::cut_short(const Operation& operation) {
+  const NodePtr& whole = Access::node(operation);
+  if (cancel(whole) || whole->kind != Node::Kind::composite) return;
+  const auto reason = Failure::cancellation(fmt::format("operation {} was cancelled", whole->id));
+  std::vector<NodePtr> parts;
+  {
+    const Lock lock = dispatcher().acquire();
+    whole->fail(reason);
+    for (const Node* part : whole->dependencies) {
+      if (part != nullptr && part->can_be_cancelled())
+        parts.push_back(dispatcher_->graph.owner_of(*part));
+    }
+  }
+  for (const NodePtr& part : parts) cancel(part);
 }
 
 void Scheduler::raise(const Operation& operation, std::uint8_t priority) {

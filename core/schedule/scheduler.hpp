@@ -66,8 +66,8 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
   static HostWork blame_issuer(const backend::Stream& stream, HostWork function);
 
   /// Makes later work on `stream` wait for an operation. Blocks only until that is issued, if they
-  /// share a domain. Throws its error.
-  void order(backend::Stream& stream, Node& node);
+  /// share a domain. Throws its error. False if the time passed first.
+  bool order(backend::Stream& stream, Node& node, std::optional<Seconds> timeout = std::nullopt);
   /// False if the time passed first.
   bool await(Node& node, std::optional<Seconds> timeout = std::nullopt);
   /// For any other wait, which must not throw. A host operation that blocks lends its place to
@@ -79,6 +79,8 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
   /// Whether any operation has not ended.
   bool is_busy();
   bool cancel(const NodePtr& node);
+  /// Cancels it, or if it is a composite that has started, the parts that have not.
+  void cut_short(const Operation& operation);
   /// Lends a priority to an operation and all that it waits for. Never lowers one.
   void raise(const Operation& operation, std::uint8_t priority);
   bool step();

@@ -191,8 +191,12 @@ std::optional<Pipeline> Engine::build(Job& job, Survey& survey, const Way& way) 
       job.kept.push_back(scratch);
     }
     const bool is_telling = next - leg == 1 && mover.is_dense() && job.bytes > small_copy;
-    pipeline.steps.push_back({port, std::move(mover),
-                              is_telling ? &survey.gauge(leg->hop) : nullptr, leg->element_bytes});
+    const Activity activity = mover.activity();
+    pipeline.steps.push_back({.port = port,
+                              .run = std::move(mover),
+                              .gauge = is_telling ? &survey.gauge(leg->hop) : nullptr,
+                              .bytes_per_unit = leg->element_bytes,
+                              .activity = activity});
     from = to;
     leg = next;
   }

@@ -13,6 +13,7 @@ Engine::Engine(std::shared_ptr<schedule::Scheduler> scheduler,
       settings_(settings.transfers),
       simd_(settings.host.simd),
       threads_(environment.threads),
+      tracer_(settings.trace.memory),
       links_(settings, host_pool_, environment) {}
 
 Link Engine::link(const backend::Device& device, std::uint64_t room) {
@@ -58,6 +59,7 @@ std::shared_ptr<const Scratch> Engine::scratch_for(const Port& port) {
 Operation Engine::start(std::vector<Pipeline> pipelines, Kept kept,
                         const OperationOptions& options) {
   if (pipelines.empty()) return scheduler_->barrier(options.after);
+  for (Pipeline& pipeline : pipelines) pipeline.tracer = &tracer_;
   const auto all = std::make_shared<const std::vector<Pipeline>>(std::move(pipelines));
   const Pipeline& first = all->front();
   if (all->size() == 1 && first.steps.size() == 1 && first.end - first.begin <= first.chunk) {

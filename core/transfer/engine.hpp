@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "backend/tracer.hpp"
 #include "base/fork.hpp"
 #include "config/settings.hpp"
 #include "hoist/buffer.hpp"
@@ -50,6 +51,7 @@ class Engine {
 
   [[nodiscard]] schedule::Scheduler& scheduler() const noexcept { return *scheduler_; }
   [[nodiscard]] Links& links() noexcept { return links_; }
+  [[nodiscard]] backend::Tracer& tracer() noexcept { return tracer_; }
   [[nodiscard]] std::uint64_t chunk_bytes() const noexcept { return settings_.chunk; }
 
   // Loads neither block nor allocate on the calling thread, so they may be started under a lock.
@@ -132,6 +134,7 @@ class Engine {
   config::TransferSettings settings_;
   Simd simd_;
   unsigned threads_;
+  backend::Tracer tracer_;
   Links links_;
   Birthplace birthplace_;
 

@@ -29,6 +29,7 @@ void Image::append(Segment segment) {
   segment.offset = segment.bytes > 0 ? next_offset() : bytes_;
   if (segment.bytes > 0) {
     only_reads_ &= as_stored && segment.source == nullptr;
+    converts_ |= !as_stored && segment.source == nullptr;
     if (segment.source != nullptr) mirror(segment);
   }
   bytes_ = segment.offset + segment.bytes;

@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "base/trace/event.hpp"
 #include "hoist/cast.hpp"
 #include "hoist/checkpoint.hpp"
 
@@ -40,8 +41,8 @@ struct Mirror {
 class Image {
  public:
   /// Every segment starts at a multiple of `alignment`, which must suit every element type.
-  Image(Checkpoint checkpoint, std::uint64_t alignment)
-      : checkpoint_(std::move(checkpoint)), alignment_(alignment) {}
+  Image(Checkpoint checkpoint, std::uint64_t alignment, trace::Subject subject = {})
+      : checkpoint_(std::move(checkpoint)), alignment_(alignment), subject_(std::move(subject)) {}
 
   static std::uint64_t bytes_as(const TensorInfo& tensor, DType dtype) noexcept;
   /// Where the next tensor would start.
@@ -61,6 +62,11 @@ class Image {
   [[nodiscard]] std::span<const Mirror> mirrors() const noexcept { return mirrors_; }
   /// Whether filling it does nothing but read files.
   [[nodiscard]] bool only_reads() const noexcept { return only_reads_; }
+  /// What filling it is, in a trace, and what it is for.
+  [[nodiscard]] Activity activity() const noexcept {
+    return converts_ ? Activity::convert : only_reads_ ? Activity::read : Activity::copy;
+  }
+  [[nodiscard]] const trace::Subject& subject() const noexcept { return subject_; }
 
   /// Makes a range that starts and ends between elements. Padding is left as it was.
   void fill(std::uint64_t offset, std::span<std::byte> into, Simd simd,
@@ -73,8 +79,10 @@ class Image {
 
   Checkpoint checkpoint_;
   std::uint64_t alignment_;
+  trace::Subject subject_;
   std::uint64_t bytes_ = 0;
   bool only_reads_ = true;
+  bool converts_ = false;
   std::vector<Segment> segments_;
   std::vector<Mirror> mirrors_;
   std::vector<std::shared_ptr<const void>> owners_;

@@ -39,7 +39,9 @@ Step Engine::fill_step(const Image& image, Caching caching, std::byte* to) {
             image.fill(chunk.first, {into, chunk.count}, simd, caching);
           },
       .gauge = image.only_reads() ? &links_.reading(image.checkpoint().path(), caching) : nullptr,
-      .guarded = to != nullptr};
+      .guarded = to != nullptr,
+      .activity = image.activity(),
+      .subject = &image.subject()};
 }
 
 /// One pipeline for each stretch of the image that is pinned, and one for each stretch between.
@@ -99,7 +101,9 @@ Operation Engine::load(const std::shared_ptr<const Image>& image, const Buffer& 
     issuer.copy(target + chunk.first, from, one_row(chunk.count));
   };
   auto pipelines =
-      uploads(*image, bytes, caching, {&port, {}, &port.upload}, upload, UINT64_MAX, kept);
+      uploads(*image, bytes, caching,
+              {.port = &port, .run = {}, .gauge = &port.upload, .subject = &image->subject()},
+              upload, UINT64_MAX, kept);
   return start(std::move(pipelines), std::move(kept), options);
 }
 
@@ -125,8 +129,10 @@ Operation Engine::load_narrow(const std::shared_ptr<const Image>& wire,
     widen(issuer, *wire, *held, chunk, narrow, target);
   };
   Kept kept{wire, held, Access::memory(scratch.buffer), Access::memory(to)};
-  auto pipelines = uploads(*wire, wire->bytes(), caching, {&links_.port(*target.device()), {}},
-                           upload, scratch.share, kept);
+  auto pipelines =
+      uploads(*wire, wire->bytes(), caching,
+              {.port = &links_.port(*target.device()), .run = {}, .subject = &wire->subject()},
+              upload, scratch.share, kept);
   return start(std::move(pipelines), std::move(kept), options);
 }
 

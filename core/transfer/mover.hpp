@@ -37,6 +37,14 @@ class Mover {
   /// Whether its time is that of its link alone.
   [[nodiscard]] bool is_dense() const noexcept { return in_.is_one_row() && out_.is_one_row(); }
 
+  /// What it is in a trace, on the host.
+  [[nodiscard]] Activity activity() const noexcept {
+    if (to_.dtype != from_.dtype) return Activity::convert;
+    return to_.file != nullptr     ? Activity::write
+           : from_.file != nullptr ? Activity::read
+                                   : Activity::copy;
+  }
+
   void operator()(const Chunk& chunk, Issuer* issuer) const;
 
  private:

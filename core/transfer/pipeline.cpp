@@ -7,6 +7,8 @@
 #include <optional>
 #include <utility>
 
+#include "base/trace/host_span.hpp"
+
 namespace hoist::transfer {
 namespace {
 
@@ -42,14 +44,20 @@ class Task {
   [[nodiscard]] const Step& step() const { return pieces_.front().pipeline->steps[step_]; }
   [[nodiscard]] Gauge* gauge() const { return pieces_.size() == 1 ? step().gauge : nullptr; }
   [[nodiscard]] std::uint64_t bytes() const {
-    return pieces_.front().chunk.count * step().bytes_per_unit;
+    std::uint64_t total = 0;
+    for (const auto& [pipeline, chunk] : pieces_) {
+      total += chunk.count * pipeline->steps[step_].bytes_per_unit;
+    }
+    return total;
   }
+  [[nodiscard]] backend::Tracer& tracer() const { return *pieces_.front().pipeline->tracer; }
 
   void run(Issuer* issuer) const {
     for (const auto& [pipeline, chunk] : pieces_) pipeline->steps[step_].run(chunk, issuer);
   }
 
   void run_on_host() const {
+    const trace::HostSpan span(*tracer().recorder(), step().activity, *step().subject, bytes());
     const auto start = std::chrono::steady_clock::now();
     run(nullptr);
     if (gauge() != nullptr) gauge()->observe(bytes(), std::chrono::steady_clock::now() - start);
@@ -58,9 +66,12 @@ class Task {
   void issue(const schedule::Site& site) {
     const bool is_held_back = std::ranges::any_of(after_, has_not_ended);
     reading_.emplace(step().port->meter, is_held_back ? nullptr : gauge(), bytes());
+    backend::StreamSpan span(tracer(), site.stream);
     Issuer issuer(*site.stream, site.index);
     run(&issuer);
     issuer.flush();
+    span.end(Activity::copy, *step().subject, bytes());
+    step().port->bytes_copied += bytes();
   }
 
   Pieces pieces_;

@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "backend/tracer.hpp"
 #include "hoist/operation.hpp"
 #include "schedule/scheduler.hpp"
 #include "transfer/issuer.hpp"
@@ -33,6 +34,8 @@ struct Step {
   std::uint64_t bytes_per_unit = 1;
   /// Whether it touches an end of the transfer that dependencies guard. Reading a file does not.
   bool guarded = true;
+  Activity activity = Activity::copy;
+  const trace::Subject* subject = &trace::nothing;
 };
 
 /// A range of units (bytes or elements) as steps that each chunk passes in turn. Different chunks
@@ -49,6 +52,7 @@ struct Pipeline {
   /// bytes that all may have together.
   std::uint64_t batched_bytes = 0;
   std::uint64_t batch_limit = 0;
+  backend::Tracer* tracer = nullptr;  ///< set when it is started
 
   [[nodiscard]] bool is_staged() const noexcept {
     return stage_from != nullptr || stage_to != nullptr;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+#include <cstdint>
 #include <memory>
 #include <string>
 
@@ -25,6 +27,7 @@ struct Port {
   Gauge& download;
   Gauge& within;
   Meter meter{};
+  std::atomic<std::uint64_t> bytes_copied{0};  ///< counted when they are issued
 };
 
 }  // namespace hoist::transfer

@@ -7,4 +7,7 @@ set_target_properties(chameleon PROPERTIES
 add_executable(hoist-read-patched read_patched.cpp)
 target_link_libraries(hoist-read-patched PRIVATE hoist::hoist)
 
-add_dependencies(hoist-unit-tests chameleon hoist-read-patched)
+add_executable(hoist-observe observe.cpp)
+target_link_libraries(hoist-observe PRIVATE hoist::hoist)
+
+add_dependencies(hoist-unit-tests chameleon hoist-observe hoist-read-patched)

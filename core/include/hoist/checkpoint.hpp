@@ -14,6 +14,7 @@
 
 #include "hoist/dtype.hpp"
 #include "hoist/export.hpp"
+#include "hoist/progress.hpp"
 
 namespace hoist {
 
@@ -127,7 +128,7 @@ class HOIST_API Checkpoint {
 
   /// The same checkpoint in new memory of its own, each tensor at a multiple of 64 bytes. At most
   /// `threads` read it; 0 is one for each processor. Throws ErrorCode::out_of_memory.
-  [[nodiscard]] Checkpoint load(unsigned threads = 0) const;
+  [[nodiscard]] Checkpoint load(unsigned threads = 0, const OnProgress& on_progress = {}) const;
 
   /// The same checkpoint with more tensors, which are read from where their pieces lie. Throws
   /// ErrorCode::invalid_argument for a name that is taken or pieces that do not make up the shape,

@@ -15,6 +15,7 @@
 #include "hoist/model_options.hpp"
 #include "hoist/patch.hpp"
 #include "hoist/plan.hpp"
+#include "hoist/progress.hpp"
 
 namespace hoist {
 
@@ -61,6 +62,11 @@ class HOIST_API Model {
   [[nodiscard]] Lease lease(std::string_view group, const Stream& stream) const;
   /// By position in `groups()`.
   [[nodiscard]] Lease lease(std::size_t group, const Stream& stream) const;
+  /// The same, and for each 50 ms that it is blocked it calls `on_wait`, which may cancel it.
+  [[nodiscard]] Lease lease(std::string_view group, const Stream& stream,
+                            const OnProgress& on_wait) const;
+  [[nodiscard]] Lease lease(std::size_t group, const Stream& stream,
+                            const OnProgress& on_wait) const;
   /// The same, but empty if it would have to block for longer. The group stays on its way.
   [[nodiscard]] std::optional<Lease> try_lease(std::string_view group, const Stream& stream,
                                                Seconds timeout = {}) const;

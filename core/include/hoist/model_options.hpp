@@ -12,6 +12,7 @@
 #include "hoist/export.hpp"
 #include "hoist/patch.hpp"
 #include "hoist/policy.hpp"
+#include "hoist/progress.hpp"
 #include "hoist/units.hpp"
 
 namespace hoist {
@@ -60,6 +61,9 @@ struct ModelOptions {
   std::vector<DType> tolerated_dtypes{};
   /// Exceptions to `dtype`, such as norms that stay f32, by their names in the groups.
   std::map<std::string, DType, std::less<>> dtypes{};
+  /// With it, `load` returns when the resident weights have arrived. If it cancels, there is no
+  /// model, and those that were evicted for it come back with their next lease.
+  OnProgress on_progress{};
 };
 
 /// What became of the options that were left to the policy.
@@ -78,6 +82,9 @@ struct PrepareOptions {
   /// Room to keep free of weights on the models' devices, until the next `prepare`.
   std::uint64_t working_memory = 0;
   bool full = false;  ///< fail unless all of every model can be resident
+  /// With it, `prepare` returns when the resident weights have arrived. If it cancels, the models
+  /// that still lack some are unloaded.
+  OnProgress on_progress{};
 };
 
 }  // namespace hoist

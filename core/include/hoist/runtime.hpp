@@ -19,6 +19,8 @@
 #include "hoist/export.hpp"
 #include "hoist/kernel_library.hpp"
 #include "hoist/layout.hpp"
+#include "hoist/log.hpp"
+#include "hoist/metrics.hpp"
 #include "hoist/model.hpp"
 #include "hoist/operation.hpp"
 #include "hoist/policy.hpp"
@@ -27,6 +29,7 @@
 #include "hoist/shard.hpp"
 #include "hoist/split.hpp"
 #include "hoist/tensor.hpp"
+#include "hoist/trace.hpp"
 #include "hoist/view.hpp"
 
 namespace hoist {
@@ -36,9 +39,9 @@ namespace hoist {
 /// models and buffers may be destroyed later, but take no more work.
 class HOIST_API Runtime {
  public:
-  explicit Runtime(const Config& config = Config::from_environment());
+  explicit Runtime(const Config& config = Config::from_environment(), LogSink sink = {});
   /// With the host's own policy, which the config's tables extend.
-  Runtime(const Config& config, const Policy& policy);
+  Runtime(const Config& config, const Policy& policy, LogSink sink = {});
   Runtime(Runtime&& other) noexcept;
   Runtime& operator=(Runtime&& other) noexcept;
   ~Runtime();
@@ -267,6 +270,17 @@ class HOIST_API Runtime {
   void dispatch(const Stream& stream, std::string_view operation,
                 const std::vector<Operand>& inputs, const Tensor& output) const;
   [[nodiscard]] std::vector<Fallback> fallbacks() const;
+
+  /// Starts a new trace, unless one is running. It keeps the latest `trace.memory` of events.
+  void start_trace() const;
+  /// Gives the devices a second to finish what has been queued, and returns the trace.
+  // NOLINTNEXTLINE(modernize-use-nodiscard): `trace` and `trace.file` still have it
+  Trace stop_trace() const;
+  /// What the trace that is running has so far, or else the last one.
+  [[nodiscard]] Trace trace() const;
+  [[nodiscard]] Metrics metrics() const;
+  /// Waits until the log sink has had every message so far.
+  void flush_log() const;
 
  private:
   struct Parts;

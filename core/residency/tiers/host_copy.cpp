@@ -4,6 +4,8 @@
 #include <utility>
 #include <vector>
 
+#include "residency/weights/subject.hpp"
+
 namespace hoist::residency {
 
 HostCopy::HostCopy(const Blueprint& blueprint, std::span<const Asset> assets, PatchingPtr patching,
@@ -11,7 +13,8 @@ HostCopy::HostCopy(const Blueprint& blueprint, std::span<const Asset> assets, Pa
     : assets_(assets),
       patching_(std::move(patching)),
       caching_(caching),
-      image_(std::make_shared<transfer::Image>(blueprint.checkpoint, blueprint.alignment)) {
+      image_(std::make_shared<transfer::Image>(blueprint.checkpoint, blueprint.alignment,
+                                               subject_of(blueprint, assets))) {
   for (const Asset& asset : assets) {
     for (const Piece& piece : asset.pieces) {
       image_->append(patching_->wire_segment(asset, piece, caching));

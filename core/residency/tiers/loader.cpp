@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/access.hpp"
+#include "residency/weights/subject.hpp"
 
 namespace hoist::residency {
 
@@ -66,7 +67,8 @@ void Loader::load_weights(Placement& placement, const PatchingPtr& patching,
 /// Neighbours in one slab, which move as one.
 void Loader::load_run(const Order& order, std::span<const Asset> assets) {
   const Caching caching = tier_.caching(order.placement.kind == Placement::Kind::visit);
-  const auto wire = std::make_shared<Image>(blueprint_.checkpoint, blueprint_.alignment);
+  const auto wire = std::make_shared<Image>(blueprint_.checkpoint, blueprint_.alignment,
+                                            subject_of(blueprint_, assets));
   const auto held = std::make_shared<Image>(blueprint_.checkpoint, blueprint_.alignment);
   for (const Asset& asset : assets) {
     for (const Piece& piece : asset.pieces) {
@@ -115,8 +117,11 @@ void Loader::add_factors(const Order& order, std::span<const Asset> assets, cons
   options.after.push_back(load);
   order.placement.loads.push_back(facilities_.scheduler().submit(
       facilities_.device(), backend::Stream::Purpose::transfer,
-      [updates = std::move(updates)](const schedule::Site& site) {
+      [updates = std::move(updates), &tracer = facilities_.tracer(),
+       subject = trace::Subject{blueprint_.name, "adapters"}](const schedule::Site& site) {
+        backend::StreamSpan span(tracer, site.stream);
         for (const backend::LowRankUpdate& update : updates) site.stream->add_low_rank(update);
+        span.end(Activity::convert, subject);
       },
       options));
   factors->users.add(order.placement.loads.back());
@@ -128,7 +133,8 @@ void Loader::load_factors(Placement& placement, std::uint8_t priority) {
   placement.append_users_to(options.after);
   std::size_t next = 0;
   for (const auto& [begin, buffer] : placement.slabs) {
-    const auto image = std::make_shared<Image>(blueprint_.checkpoint, blueprint_.alignment);
+    const auto image = std::make_shared<Image>(blueprint_.checkpoint, blueprint_.alignment,
+                                               trace::Subject{blueprint_.name, "adapters"});
     image->keep(placement.contents);
     for (; patching.factor_bounds()[next] < begin + buffer.bytes(); ++next) {
       const std::span<const std::byte> factor = patching.factors()[next];

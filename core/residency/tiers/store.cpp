@@ -12,6 +12,7 @@ Store::Store(const Blueprint& blueprint, const Facilities& facilities, Departure
       departures_(departures),
       scratch_bounds_{0, blueprint.scratch_share * facilities.transfer_streams},
       target_{std::vector<std::uint64_t>(blueprint.units.size())},
+      level_(facilities.tracer().recorder(), facilities.device().id(), "model", blueprint.name),
       homes_(blueprint.units.size()),
       visits_(blueprint.units.size()) {}
 
@@ -124,7 +125,7 @@ std::optional<Shortage> Store::allocate(std::span<const PlacementPtr> placements
     }
   }
   for (std::size_t i = 0; i < slabs.size(); ++i) placements[i]->slabs = std::move(slabs[i]);
-  bytes_ += shortage.bytes;
+  level_.set(bytes_ += shortage.bytes);
   return std::nullopt;
 }
 
@@ -133,7 +134,7 @@ std::optional<Shortage> Store::open(Arena& arena, std::uint64_t bytes) {
   std::optional<Buffer> memory = reserve(bytes, shortage.why);
   if (!memory) return shortage;
   arena.open(std::move(*memory), blueprint_.alignment);
-  bytes_ += bytes;
+  level_.set(bytes_ += bytes);
   return std::nullopt;
 }
 
@@ -155,13 +156,13 @@ void Store::drop(PlacementPtr& placement, Batch& batch) {
   for (Placement::Slab& slab : std::exchange(placement->slabs, {})) {
     batch.memory.push_back(std::move(slab.buffer));
   }
-  bytes_ -= placement->bytes();
+  level_.set(bytes_ -= placement->bytes());
   placement = nullptr;
 }
 
 void Store::drop(Arena& arena, Batch& batch) {
   if (arena.bytes() == 0 || arena.is_held()) return;
-  bytes_ -= arena.bytes();
+  level_.set(bytes_ -= arena.bytes());
   batch.memory.push_back(arena.close(batch.after));
 }
 

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "backend/stream.hpp"
+#include "base/trace/recorder.hpp"
 #include "residency/tiers/arena.hpp"
 #include "residency/tiers/departures.hpp"
 #include "residency/tiers/placement.hpp"
@@ -140,6 +141,7 @@ class Store {
   Target target_;
   bool is_on_target_ = true;
   std::uint64_t bytes_ = 0;
+  trace::Level level_;  // shows bytes_
 
   std::vector<PlacementPtr> homes_;   // by unit; null for none
   std::vector<PlacementPtr> visits_;  // by unit; the latest, which may no longer exist
