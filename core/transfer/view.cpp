@@ -1,6 +1,7 @@
 #include "hoist/view.hpp"
 
 #include <algorithm>
+#include <array>
 #include <limits>
 
 #include "base/fail.hpp"
@@ -129,6 +130,13 @@ TensorView TensorView::transposed(std::size_t one, std::size_t other) const {
   std::swap(strides[one], strides[other]);
   TensorView view = *this;
   view.describe(dtype_, std::move(shape), std::move(strides), extent_);
+  return view;
+}
+
+TensorView TensorView::owning(std::shared_ptr<const void> owner) const {
+  TensorView view = *this;
+  view.owner_ = std::make_shared<std::array<std::shared_ptr<const void>, 2>>(
+      std::array{owner_, std::move(owner)});
   return view;
 }
 

@@ -72,6 +72,8 @@ class HOIST_API TensorView {
   [[nodiscard]] TensorView transposed(std::size_t one = 0, std::size_t other = 1) const;
   /// The bytes of a dense view, or the first of them, read as other elements.
   [[nodiscard]] TensorView viewed_as(DType dtype, Shape shape) const;
+  /// The same view, which keeps `owner` for as long as it lives or a copy uses it.
+  [[nodiscard]] TensorView owning(std::shared_ptr<const void> owner) const;
 
  private:
   friend struct Access;
