@@ -22,7 +22,7 @@ Stream& ours(plugin::Stream& stream) { return static_cast<Stream&>(stream); }
 }  // namespace
 
 Device::Device(const Options& options, on_host::PinnedRanges& pinned, std::uint32_t index)
-    : hardware_(options, pinned),
+    : hardware_(options, pinned, index),
       heap_(options),
       next_seed_(options.seed * 1'000'003 + std::uint64_t{index} * 1'009) {}
 

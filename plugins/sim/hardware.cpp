@@ -21,9 +21,11 @@ Clock::time_point Link::book(Clock::time_point earliest, std::uint64_t bytes) {
   return free_at_;
 }
 
-Hardware::Hardware(const Options& backend_options, on_host::PinnedRanges& backend_pinned)
+Hardware::Hardware(const Options& backend_options, on_host::PinnedRanges& backend_pinned,
+                   std::uint32_t index)
     : options(backend_options),
       pinned(backend_pinned),
+      speed(options.speeds[index]),
       upload(options.bandwidth, options.latency),
       download(options.bandwidth, options.latency),
       internal(options.bandwidth * internal_speedup, {}) {}

@@ -37,7 +37,8 @@ class Link {
 
 class Hardware {
  public:
-  Hardware(const Options& backend_options, on_host::PinnedRanges& backend_pinned);
+  Hardware(const Options& backend_options, on_host::PinnedRanges& backend_pinned,
+           std::uint32_t index);
 
   /// Begins a hook: throws if the device is lost, or if this is the call that is to fail.
   void enter(std::string_view hook);
@@ -50,6 +51,7 @@ class Hardware {
 
   const Options& options;
   on_host::PinnedRanges& pinned;
+  const double speed;
   Link upload;
   Link download;
   Link internal;  ///< from its own memory, or a peer's

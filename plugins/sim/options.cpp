@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <locale>
+#include <sstream>
 #include <string_view>
 
 namespace hoist::sim {
@@ -36,6 +38,24 @@ hoist_status failure(const plugin::Host& host) {
   return kind == "device_lost" ? HOIST_DEVICE_LOST : HOIST_OUT_OF_MEMORY;
 }
 
+std::vector<double> speeds_of(const plugin::Host& host, std::uint32_t devices) {
+  std::vector<double> speeds(devices, 1);
+  const std::string text = host.text("speeds");
+  if (text.empty()) return speeds;
+  std::istringstream list(text + ',');
+  list.imbue(std::locale::classic());
+  char next = 0;
+  const auto read = [&](double& speed) {
+    return list >> speed >> next && next == ',' && speed >= 1e-3 && speed <= 1e3;
+  };
+  if (!std::ranges::all_of(speeds, read) || list >> next) {
+    plugin::Host::refuse("speeds", '"' + text +
+                                       "\" is not one number from 0.001 to 1000 for each " +
+                                       "device, with commas between them");
+  }
+  return speeds;
+}
+
 void read_fault(std::string_view text, Options& options) {
   constexpr std::array<std::string_view, 13> hooks{
       "query",    "allocate", "pin",     "stream",   "mark",   "follow", "copy",
@@ -63,6 +83,7 @@ Options::Options(const plugin::Host& host)
       latency(delay(host, "latency")),
       jitter(delay(host, "jitter")),
       seed(host.integer("seed", 0)),
+      speeds(speeds_of(host, devices)),
       copy(host.flag("copy", true)),
       poison(host.flag("poison", true) && copy),
       taken_file(host.text("taken_file")),
@@ -74,8 +95,8 @@ Options::Options(const plugin::Host& host)
       peer(peer_mode(host)),
       fail_status(failure(host)) {
   host.allow_options({"devices", "memory", "max_allocation", "bandwidth", "latency", "jitter",
-                      "seed", "copy", "poison", "taken_file", "timing", "convert", "strided",
-                      "low_rank", "decode", "peer", "fail_at", "fail_with"});
+                      "seed", "speeds", "copy", "poison", "taken_file", "timing", "convert",
+                      "strided", "low_rank", "decode", "peer", "fail_at", "fail_with"});
   if (bandwidth < 1e3 || bandwidth > 1e15) {
     plugin::Host::refuse("bandwidth", "must be from 1 KB/s to 1000 TB/s");
   }

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "hoist/plugin/host.hpp"
 
@@ -21,6 +22,7 @@ struct Options {
   std::chrono::nanoseconds latency;  ///< added to each copy over a link
   std::chrono::nanoseconds jitter;   ///< each piece of work starts up to this much late
   std::uint64_t seed;
+  std::vector<double> speeds;  ///< for each device, what the time that it is occupied is divided by
   bool copy;  ///< if not, copies take their time but move nothing, and memory costs no RAM
   bool poison;
   /// Holds, in decimal, how many bytes another process has of each device. Empty if none does.

@@ -137,7 +137,7 @@ void Stream::call(plugin::HostCall::Function function, void* argument) {
 void Stream::occupy(std::chrono::nanoseconds duration) {
   hardware_.enter("call");
   queue_.push([this, duration, queued = Clock::now()] {
-    deadline_ = start_of(queued) + duration;
+    deadline_ = start_of(queued) + std::chrono::round<Clock::duration>(duration / hardware_.speed);
     hardware_.sleep_until(deadline_);
   });
 }
