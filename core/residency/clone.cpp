@@ -25,16 +25,23 @@ Clone::Clone(std::shared_ptr<Model> model, Device device, ResolvedPatches patche
 
 Clone::~Clone() { model_->remove_clone(patching_); }
 
-std::shared_ptr<Clone> Clone::with_patches(std::span<const Patch> patches) const {
-  const Blueprint& blueprint = model_->blueprint();
-  const Facilities& facilities = model_->facilities();
+ResolvedPatches match_and_warn(const Blueprint& blueprint, std::span<const Patch> patches,
+                               const Log& log) {
   ResolvedPatches resolved = match_patches(blueprint, patches);
   if (!resolved.unmatched.empty()) {
-    facilities.host.log(LogLevel::warning,
-                        "{}: adapter keys that match no weight: {}, such as \"{}\"", blueprint.name,
-                        resolved.unmatched.size(), printable(resolved.unmatched.front()));
+    log(LogLevel::warning, "{}: adapter keys that match no weight: {}, such as \"{}\"",
+        blueprint.name, resolved.unmatched.size(), printable(resolved.unmatched.front()));
   }
+  return resolved;
+}
 
+std::shared_ptr<Clone> Clone::with_patches(std::span<const Patch> patches) const {
+  return with_resolved(match_and_warn(model_->blueprint(), patches, model_->facilities().host.log));
+}
+
+std::shared_ptr<Clone> Clone::with_resolved(ResolvedPatches resolved) const {
+  const Blueprint& blueprint = model_->blueprint();
+  const Facilities& facilities = model_->facilities();
   std::shared_ptr<Model> model = model_;
   std::set<const TensorInfo*> decoded = unpatchable(blueprint, resolved, facilities.device());
   if (!decoded.empty()) {

@@ -22,6 +22,8 @@ class Clone {
   /// Shares this one's model, unless the device cannot patch weights that it holds packed. Then
   /// the clone gets a model of its own, which holds them decoded.
   [[nodiscard]] std::shared_ptr<Clone> with_patches(std::span<const Patch> patches) const;
+  /// The same for patches that were matched against a model of which this is a part.
+  [[nodiscard]] std::shared_ptr<Clone> with_resolved(ResolvedPatches resolved) const;
 
   [[nodiscard]] Model& model() const noexcept { return *model_; }
   [[nodiscard]] const PatchingPtr& patching() const noexcept { return patching_; }
@@ -36,5 +38,9 @@ class Clone {
   PatchingPtr patching_;
   std::vector<std::string> unmatched_;
 };
+
+/// `match_patches`, with a warning if there are keys that match nothing.
+ResolvedPatches match_and_warn(const Blueprint& blueprint, std::span<const Patch> patches,
+                               const Log& log);
 
 }  // namespace hoist::residency

@@ -64,13 +64,15 @@ void require_allocatable(const Asset& asset, std::uint64_t bytes, const DeviceIn
 }  // namespace
 
 Blueprint::Blueprint(Checkpoint source, ModelOptions chosen, LayoutRegistry known,
-                     const Facilities& facilities, std::set<const TensorInfo*> decoded)
+                     const Facilities& facilities, std::set<const TensorInfo*> decoded,
+                     Purpose purpose)
     : checkpoint(std::move(source)),
       options(std::move(chosen)),
       layouts(std::move(known)),
       held_decoded(std::move(decoded)),
       name(printable(options.name.empty() ? checkpoint.path().string() : options.name)),
-      alignment(std::max(facilities.device().info().alignment, least_alignment)) {
+      alignment(std::max(facilities.device().info().alignment, least_alignment)),
+      purpose_(purpose) {
   validate(options, checkpoint);
   gather(options.groups.empty() ? group_by_layer(checkpoint) : options.groups, facilities.device());
   measure_groups();
@@ -166,11 +168,13 @@ void Blueprint::lay_out(const std::vector<std::vector<std::size_t>>& users,
       stored_bytes += piece.tensor->bytes;
       model_bytes += piece.bytes;
     }
-    require_allocatable(asset, round_up(end - bounds.back(), alignment), device);
+    const std::uint64_t held = end - bounds.back();
+    bounds.push_back(end);
+    if (purpose_ == Purpose::survey) continue;
+    require_allocatable(asset, round_up(held, alignment), device);
     if (asset.form == Form::decoded_at_use) {
       require_allocatable(asset, round_up(bytes_of(asset.dtype, asset.shape), alignment), device);
     }
-    bounds.push_back(end);
   }
   for (GroupLayout& group : groups) {
     for (Member& member : group.members) {

@@ -60,10 +60,14 @@ struct GroupLayout {
 
 /// How a model's tensors lie on a device, whatever its budget. It never changes.
 struct Blueprint {
-  /// Throws for options that name what the checkpoint lacks, and for a tensor that no allocation
-  /// can hold. Packed tensors in `decoded` are held decoded.
+  /// A survey only asks for sizes, since the device may get just a part of the model.
+  enum class Purpose : bool { load, survey };
+
+  /// Throws for options that name what the checkpoint lacks, and to load, for a tensor that no
+  /// allocation can hold. Packed tensors in `decoded` are held decoded.
   Blueprint(Checkpoint source, ModelOptions chosen, LayoutRegistry known,
-            const Facilities& facilities, std::set<const TensorInfo*> decoded = {});
+            const Facilities& facilities, std::set<const TensorInfo*> decoded = {},
+            Purpose purpose = Purpose::load);
 
   [[nodiscard]] std::size_t index_of(std::string_view group) const;
   [[nodiscard]] bool is_in_memory() const {
@@ -112,6 +116,7 @@ struct Blueprint {
   void measure_groups();
   void choose_scratch(const Facilities& facilities);
 
+  Purpose purpose_;
   std::map<std::string, std::size_t, std::less<>> by_name_;
 };
 
