@@ -48,6 +48,16 @@ hoist_way(pc_to_include ${CMAKE_INSTALL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_INCLUD
 configure_file(sdk/cmake/hoist.pc.in ${generated}/hoist.pc @ONLY)
 install(FILES ${generated}/hoist.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
+# ---- The MPI component, which is a Debian package of its own so that Hoist's needs no MPI
+
+if(TARGET hoist-mpi)
+  install(TARGETS hoist-mpi EXPORT hoist-mpi COMPONENT mpi
+          INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+  install(DIRECTORY mpi/include/ TYPE INCLUDE COMPONENT mpi)
+  install(EXPORT hoist-mpi NAMESPACE hoist:: FILE hoist-mpi-targets.cmake
+          DESTINATION ${package_folder} COMPONENT mpi)
+endif()
+
 # ---- Packages
 
 set(CPACK_GENERATOR TGZ DEB)
@@ -67,4 +77,13 @@ set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
 # Drivers are opened at run time, so this finds none of them, and the package needs none.
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEB_COMPONENT_INSTALL ON)
+set(CPACK_COMPONENTS_ALL Unspecified)
+set(CPACK_DEBIAN_UNSPECIFIED_PACKAGE_NAME hoist)
+if(TARGET hoist-mpi)
+  list(APPEND CPACK_COMPONENTS_ALL mpi)
+  set(CPACK_DEBIAN_MPI_DESCRIPTION "This package holds the component for jobs under mpirun.")
+  set(CPACK_DEBIAN_MPI_PACKAGE_DEPENDS "hoist (= ${PROJECT_VERSION})")
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+endif()
 include(CPack)
