@@ -45,7 +45,12 @@ std::string toml_patch(const PatchSettings& patch) {
 
 /// In the largest unit that divides it.
 std::string toml_size(const Size& size) {
-  if (size.share) return fmt::format("\"{:.9g}%\"", 100 * *size.share);
+  if (size.share) {
+    std::string digits = fmt::format("{:.7f}", 100 * *size.share);
+    digits.erase(digits.find_last_not_of('0') + 1);
+    if (digits.ends_with('.')) digits.pop_back();
+    return '"' + digits + "%\"";
+  }
   using Unit = std::pair<std::uint64_t, std::string_view>;
   for (const auto& [bytes, unit] : {Unit{gib, "GiB"}, Unit{1'000'000'000, "GB"}, Unit{mib, "MiB"},
                                     Unit{1'000'000, "MB"}, Unit{kib, "KiB"}}) {

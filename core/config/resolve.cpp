@@ -151,8 +151,11 @@ Settings settings_of(Provenance provenance) {
 }
 
 const Settings& defaults() {
-  static const Settings built_in =
-      resolved({.entries = entries_of_toml(defaults_toml(), "built-in defaults")});
+  static const Settings built_in = [] {
+    std::vector<Entry> entries = entries_of_toml(defaults_toml(), "built-in defaults");
+    for (Entry& entry : entries) entry.origin = {entry.origin.source};
+    return resolved({.entries = std::move(entries)});
+  }();
   return built_in;
 }
 

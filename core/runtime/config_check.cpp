@@ -39,6 +39,7 @@ class Examination {
     check_models();
     check_plugins();
     check_topology();
+    check_policy();
     for (const auto& [path, assignment] : assignments_) {
       check_paths(path, assignment);
       check_reserve(path);
@@ -92,6 +93,23 @@ class Examination {
     const config::HostSettings& host = settings_.host;
     if (host.numa && !host.topology.empty() && !Numa(host.topology).has_topology()) {
       report(Gravity::error, {"host", "topology"}, "it is not a file from `lstopo --of xml`");
+    }
+  }
+
+  void check_policy() {
+    Policy policy;
+    for (const std::filesystem::path& table : settings_.policy.tables) {
+      try {
+        policy.read_file(table);
+      } catch (const ConfigError& error) {
+        for (const ConfigProblem& problem : error.problems()) {
+          if (problem.origin.line > 0) {
+            problems_.push_back(problem);
+          } else {
+            report(Gravity::error, {"policy", "tables"}, to_string(problem));
+          }
+        }
+      }
     }
   }
 

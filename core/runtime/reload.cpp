@@ -1,10 +1,11 @@
 // Changing a runtime's settings while it runs.
 //
-// Only lowering a budget can fail, so all of that comes first, and is undone by raising them again.
-// Once the new settings are in force, nothing is left that could.
+// Only lowering a budget can fail, so that comes first, with the priorities that say whom it
+// evicts. Both can be undone. All else waits until the new settings are in force.
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <mutex>
 #include <utility>
 
@@ -22,6 +23,9 @@ namespace {
 
 using config::Settings;
 using residency::Venue;
+
+/// A model may end meanwhile, so it is only ever looked up by its address.
+using Priorities = std::map<const residency::Model*, std::uint8_t>;
 
 struct NewBudget {
   Venue* venue;
@@ -43,18 +47,20 @@ class Transition {
         host_before_(runtime::host_budgets(from_->host, commons.ram_bytes)),
         host_after_(runtime::host_budgets(to_->host, commons.ram_bytes)) {}
 
-  /// Throws ErrorCode::budget_too_small, with every budget as it was.
+  /// Throws ErrorCode::budget_too_small, with every budget and priority as it was.
   void make_room() const {
     const std::vector<NewBudget> budgets = new_budgets();
     for (const NewBudget& budget : budgets) {
       if (budget.after.bytes < budget.before.bytes)
         require_models_fit(*budget.venue, budget.after.bytes);
     }
+    const Priorities before = exchange_priorities(new_priorities());
     try {
       for (const NewBudget& budget : budgets) lower(budget);
       lower_host_memory();
     } catch (...) {
       for (const NewBudget& budget : budgets) impose(*budget.venue, budget.before);
+      exchange_priorities(before);
       throw;
     }
   }
@@ -66,7 +72,6 @@ class Transition {
     limit_host_copies();
     // Asked again, since a device may have been opened with the old settings meanwhile.
     for (const NewBudget& budget : new_budgets()) impose(*budget.venue, budget.after);
-    set_priorities();
   }
 
  private:
@@ -134,18 +139,32 @@ class Transition {
       drop_host_copies(*commons_.residency);
   }
 
-  void set_priorities() const {
+  [[nodiscard]] Priorities new_priorities() const {
     const auto priority_in = [](const Settings& settings, const std::string& name) {
       const auto found = settings.models.find(lower_case(name));
       return found == settings.models.end() ? std::nullopt : found->second.priority;
     };
+    Priorities priorities;
     const residency::Lock lock = commons_.residency->lock();
-    for (residency::Model* model : commons_.residency->models()) {
+    for (const residency::Model* model : commons_.residency->models()) {
       const std::string& name = model->blueprint().options.name;
       const auto priority = priority_in(*to_, name);
       if (priority != priority_in(*from_, name))
-        model->set_priority(priority.value_or(ModelOptions().priority));
+        priorities[model] = priority.value_or(ModelOptions().priority);
     }
+    return priorities;
+  }
+
+  /// Returns those that they had.
+  // NOLINTNEXTLINE(modernize-use-nodiscard): undoing needs no record
+  Priorities exchange_priorities(Priorities priorities) const {
+    const residency::Lock lock = commons_.residency->lock();
+    for (residency::Model* model : commons_.residency->models()) {
+      const auto found = priorities.find(model);
+      if (found == priorities.end()) continue;
+      model->set_priority(std::exchange(found->second, model->standing().priority));
+    }
+    return priorities;
   }
 
   const runtime::Commons& commons_;

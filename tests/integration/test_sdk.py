@@ -119,12 +119,13 @@ def test_conform_hands_options_to_the_plugin(flag, hoist, template):
     assert "memory: 2TiB is not from" in hoist.error("conform", template, f"{flag}=2TiB")
 
 
-def test_conform_says_which_settings_it_does_not_read(hoist, template, tmp_path):
-    (tmp_path / "hoist.toml").touch()
-    flags = ["--set", "host.threads=1", "--config", tmp_path / "hoist.toml"]
-    warnings = hoist("conform", template, "--case", "query", *flags).stderr
-    assert "--set host.threads=1: the suite reads only backends.template.KEY" in warnings
-    assert "--config: the suite reads no file" in warnings
+def test_conform_takes_options_from_the_config_unless_a_flag_says(hoist, template, tmp_path):
+    file = tmp_path / "hoist.toml"
+    file.write_text("backends.template.memory = '2TiB'\nbackends.other.colour = 1")
+    command = ["conform", template, "--case", "query"]
+    assert "2TiB is not" in hoist.error(*command, "--config", file)
+    assert "3TiB is not" in hoist.error(*command, env={"HOIST_BACKENDS__TEMPLATE__MEMORY": "3TiB"})
+    assert hoist.json(*command, "--config", file, "--option=memory=64MiB")["passed"] == 1
 
 
 def test_conform_refuses_what_is_not_a_plugin(hoist, layers_file, tmp_path):

@@ -13,6 +13,10 @@ std::vector<Command> all_commands(Context& context) {
   commands.push_back(run_command());
   commands.push_back(route_command());
   commands.push_back(convert_command());
+  commands.push_back(config_check_command());
+  commands.push_back(config_show_command());
+  commands.push_back(config_keys_command());
+  commands.push_back(config_schema_command());
   commands.push_back(conform_command());
   for (Command& command : commands) command.flags = command.flags + context.flags();
   return commands;

@@ -7,6 +7,10 @@
 
 namespace hoist::cli {
 
+Command config_check_command();
+Command config_keys_command();
+Command config_schema_command();
+Command config_show_command();
 Command conform_command();
 Command convert_command();
 Command devices_command();

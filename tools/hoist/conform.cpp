@@ -8,7 +8,6 @@
 #include <memory>
 
 #include "commands.hpp"
-#include "console.hpp"
 #include "context.hpp"
 #include "flags.hpp"
 #include "hoist/error.hpp"
@@ -18,6 +17,7 @@ namespace {
 
 struct ConformRequest {
   std::string plugin;
+  std::vector<std::string> options;      ///< "KEY=VALUE", which replace the config's
   std::vector<std::string> suite_flags;  ///< as hoist-conform takes them
 };
 
@@ -30,17 +30,11 @@ std::string backend_of(const std::filesystem::path& plugin) {
 
 std::vector<std::string> suite_command(const ConformRequest& asked, const Context& context) {
   std::vector<std::string> words{"hoist"};
-  const std::string table = fmt::format("backends.{}.", backend_of(asked.plugin));
-  for (const std::string& setting : context.settings) {
-    if (setting.starts_with(table)) {
-      words.push_back("--option=" + setting.substr(table.size()));
-    } else {
-      write_warning(fmt::format("--set {}: the suite reads only {}KEY", setting, table));
-    }
-  }
-  if (context.config_file) {
-    write_warning("--config: the suite reads no file; give the plugin's options with --option");
-  }
+  auto options = context.config.backend_options(backend_of(asked.plugin));
+  for (const std::string& given : asked.options) options.erase(given.substr(0, given.find('=')));
+  for (const auto& [key, value] : options)
+    words.push_back(fmt::format("--option={}={}", key, value));
+  for (const std::string& given : asked.options) words.push_back("--option=" + given);
   words.insert(words.end(), asked.suite_flags.begin(), asked.suite_flags.end());
   if (context.json) words.emplace_back("--json");
   words.insert(words.end(), {"--", asked.plugin});
@@ -63,32 +57,35 @@ std::vector<std::string> suite_command(const ConformRequest& asked, const Contex
 
 Command conform_command() {
   const auto asked = std::make_shared<ConformRequest>();
-  const auto handed_on = [&](const char* name, const char* value, const char* help,
-                             bool repeatable = false) {
+  const auto handed_on = [&](const char* name, const char* value, const char* help) {
     const auto take = [asked, name](const std::string& text) {
       asked->suite_flags.push_back(fmt::format("{}={}", name, text));
     };
-    return Flag{.name = name, .value = value, .help = help, .take = take, .repeatable = repeatable};
+    return Flag{.name = name, .value = value, .help = help, .take = take};
   };
-  return {.name = "conform",
-          .summary = "Check a plugin against the rules of plugin.h",
-          .details =
-              "The suite calls the plugin directly, and takes no setting from a config file. The "
-              "exit status is 1 if a case fails or the plugin has no device.",
-          .examples = {{"Check every device of a plugin", "hoist conform build/libhoist-mine.so"},
-                       {"Only its copies, on its second device",
-                        "hoist conform build/libhoist-mine.so --case copy --device 1"}},
-          .flags = {{.name = "PLUGIN_FILE",
-                     .help = "Such as build/libhoist-mine.so",
-                     .take = store_name(asked->plugin),
-                     .required = true,
-                     .offer = Offer::files},
-                    handed_on("--option", "KEY=VALUE",
-                              "An option for the plugin, as in [backends.NAME]", true),
-                    handed_on("--device", "INDEX", "Check only this device (default: all)"),
-                    handed_on("--case", "START", "Run only the cases whose names begin so"),
-                    handed_on("--timeout", "SECONDS", "For each case (default: 60)")},
-          .run = [asked](const Context& context) -> Output { become_suite(*asked, context); }};
+  return {
+      .name = "conform",
+      .summary = "Check a plugin against the rules of plugin.h",
+      .details =
+          "The suite calls the plugin directly, so of the config only [backends.NAME] counts. The "
+          "exit status is 1 if a case fails or the plugin has no device.",
+      .examples = {{"Check every device of a plugin", "hoist conform build/libhoist-mine.so"},
+                   {"Only its copies, on its second device",
+                    "hoist conform build/libhoist-mine.so --case copy --device 1"}},
+      .flags = {{.name = "PLUGIN_FILE",
+                 .help = "Such as build/libhoist-mine.so",
+                 .take = store_name(asked->plugin),
+                 .required = true,
+                 .offer = Offer::files},
+                {.name = "--option",
+                 .value = "KEY=VALUE",
+                 .help = "An option for the plugin, as in [backends.NAME]",
+                 .take = append_to(asked->options),
+                 .repeatable = true},
+                handed_on("--device", "INDEX", "Check only this device (default: all)"),
+                handed_on("--case", "START", "Run only the cases whose names begin so"),
+                handed_on("--timeout", "SECONDS", "For each case (default: 60)")},
+      .run = [asked](const Context& context) -> Output { become_suite(*asked, context); }};
 }
 
 }  // namespace hoist::cli

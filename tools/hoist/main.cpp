@@ -38,6 +38,9 @@ int exit_status(int argc, const char* const* argv) {
     const Output output = execute(argc, argv);
     write_output(output.text);
     return output.status;
+  } catch (const ConfigError& error) {
+    for (const ConfigProblem& problem : error.problems()) write_error(to_string(problem));
+    return status_bad_input;
   } catch (const Error& error) {
     const bool is_budget = error.code() == ErrorCode::budget_too_small;
     write_error(is_budget ? in_terms_of_flags(error.what()) : error.what());

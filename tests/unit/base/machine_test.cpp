@@ -111,7 +111,7 @@ class TwoNodes : public testing::Test {
     return mode == MPOL_PREFERRED || mode == MPOL_PREFERRED_MANY;
   }
 
-  const std::string near_zero = "0000:17:00.0";
+  const std::string near_zero = "0000:01:00.0";  // as the plugin `twin` reports
   const TempDir folder;
   Numa numa{folder.path() / "machine.xml"};
 };
@@ -137,6 +137,23 @@ TEST_F(TwoNodes, PagesAndADriversAllocationPreferThatNodeAndTheThreadIsLeftAsItW
   };
   EXPECT_THROW(numa.allocate_near(near_zero, refuse), std::runtime_error);
   EXPECT_EQ(policy_of(), MPOL_DEFAULT);
+}
+
+TEST_F(TwoNodes, TheConfigNamesTheTopologyAndTurnsPlacementOff) {
+  if (policy_of() != MPOL_DEFAULT) GTEST_SKIP() << "this process cannot choose a memory policy";
+  std::filesystem::copy_file(PLUGIN_FOLDER "/../doubles/libchameleon.so",
+                             folder.path() / "libhoist-twin.so");
+  const auto is_placed = [&](const char* topology, const char* flag) {
+    const Runtime runtime(config_for(folder.path())
+                              .set("host.pinned=0")
+                              .set("host.numa", flag)
+                              .set("host.topology", (folder.path() / topology).native()));
+    return is_preference(policy_of(runtime.device("twin").allocate_host(mib).span().data()));
+  };
+  EXPECT_TRUE(is_placed("machine.xml", "true"));
+  EXPECT_FALSE(is_placed("machine.xml", "false"));
+  EXPECT_TRUE(throws(ErrorCode::bad_config, {"host.topology", "absent.xml"},
+                     [&] { is_placed("absent.xml", "true"); }));
 }
 
 TEST_F(TwoNodes, AThreadsOwnPolicyIsRespected) {
