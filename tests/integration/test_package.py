@@ -95,6 +95,14 @@ def test_the_command_finds_the_plugins_that_were_built_and_no_others(installed, 
         assert (libraries / f"hoist/libhoist-{plugin['name']}.so").samefile(plugin["path"])
 
 
+def test_the_examples_of_configs_come_with_their_schema(prefix, installed):
+    examples = list(prefix.glob("share/hoist/config/examples/*.toml"))
+    assert len(examples) == 6
+    for example in examples:
+        schema = example.parent / example.read_text().split()[1]
+        assert schema.read_text() == installed("config", "schema").stdout
+
+
 def test_no_file_leads_back_to_where_it_was_built_or_installed(prefix, build_dir):
     for file in filter(lambda path: path.is_file(), prefix.rglob("*")):
         is_program = file.read_bytes().startswith(b"\x7fELF")
