@@ -1,5 +1,6 @@
 """Keeps the machine's own settings away from the tests, and runs the `hoist` command for them."""
 
+import ctypes.util
 import fcntl
 import json
 import os
@@ -106,6 +107,23 @@ def runtime():
     settings = {"devices": 2, "memory": "64MiB", "bandwidth": "100GB/s"}
     with Runtime({"backends.sim": settings, "plugins.prefer": ["cpu"]}) as made:
         yield made
+
+
+@pytest.fixture(scope="module")
+def pocl(build_dir):
+    """Gives the opencl backend two devices of PoCL, and no other driver."""
+    driver = ctypes.util.find_library("pocl")
+    built = (build_dir / "lib" / "hoist" / "libhoist-opencl.so").exists()
+    if not (driver and built):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs the opencl plugin and PoCL")
+    leaks = ROOT / "tests" / "drivers" / "opencl" / "leaks.supp"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("OCL_ICD_VENDORS", driver)
+        patch.setenv("POCL_DEVICES", "pthread pthread")
+        patch.setenv("POCL_CACHE_DIR", str(build_dir / "pocl"))
+        patch.setenv("POCL_WORK_GROUP_SPECIALIZATION", "0")
+        patch.setenv("LSAN_OPTIONS", f"suppressions='{leaks}':print_suppressions=0")
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -24,10 +24,6 @@ std::optional<std::uint64_t> memory_figure(const std::filesystem::path& root,
   return std::nullopt;
 }
 
-std::uint64_t physical_memory(const std::filesystem::path& root) {
-  return memory_figure(root, "MemTotal:").value_or(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
-}
-
 }  // namespace
 
 unsigned processor_count() {
@@ -36,12 +32,16 @@ unsigned processor_count() {
   return std::max(std::thread::hardware_concurrency(), 1U);
 }
 
+std::uint64_t physical_memory(const std::filesystem::path& root) {
+  return memory_figure(root, "MemTotal:").value_or(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+}
+
 std::uint64_t usable_memory(const std::filesystem::path& root) {
   return std::min(physical_memory(root), cgroup_memory_limit(root));
 }
 
 std::uint64_t available_memory(const std::filesystem::path& root) {
-  return std::min(memory_figure(root, "MemAvailable:").value_or(UINT64_MAX), usable_memory(root));
+  return memory_figure(root, "MemAvailable:").value_or(physical_memory(root));
 }
 
 }  // namespace hoist

@@ -12,10 +12,12 @@ inline constexpr std::string_view system_name = "linux";
 /// The processors that this process may run on.
 unsigned processor_count();
 
+// Below, `root` stands for "/".
+
+std::uint64_t physical_memory(const std::filesystem::path& root = "/");
 /// Physical RAM, or the lowest limit of this process's cgroup and its ancestors (v1 or v2).
-/// `root` stands for "/".
 std::uint64_t usable_memory(const std::filesystem::path& root = "/");
-/// What programs could still have without swapping, and no more than is usable.
+/// What programs could still have of physical RAM without swapping.
 std::uint64_t available_memory(const std::filesystem::path& root = "/");
 
 }  // namespace hoist

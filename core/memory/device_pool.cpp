@@ -14,12 +14,14 @@ namespace hoist::memory {
 using backend::Memory;
 
 DevicePool::DevicePool(std::shared_ptr<const backend::Device> device, Limit limit,
-                       std::shared_ptr<Budget> hardware, bool is_unified)
+                       std::shared_ptr<Budget> hardware, bool is_unified,
+                       Seconds free_figure_lifetime)
     : device_(std::move(device)),
       budget_(std::make_shared<Budget>(limit.bytes, std::move(hardware))),
       cache_(std::make_shared<BlockCache>(budget_, device_->info().alignment)),
       has_default_budget_(limit.is_default),
-      is_unified_(is_unified) {
+      is_unified_(is_unified),
+      gauge_(free_figure_lifetime) {
   budget_->add_cache(cache_);
 }
 

@@ -46,7 +46,7 @@ class DevicePool {
   /// `hardware` counts too. It is shared by all devices whose memory is physically the same.
   /// If it `is_unified`, so is all of its memory.
   DevicePool(std::shared_ptr<const backend::Device> device, Limit limit,
-             std::shared_ptr<Budget> hardware, bool is_unified);
+             std::shared_ptr<Budget> hardware, bool is_unified, Seconds free_figure_lifetime);
   DevicePool(const DevicePool&) = delete;
   DevicePool& operator=(const DevicePool&) = delete;
   ~DevicePool() { close(); }

@@ -6,7 +6,7 @@
 #include <mutex>
 #include <optional>
 
-#include "policy/memory_defaults.hpp"
+#include "hoist/units.hpp"
 
 namespace hoist::memory {
 
@@ -15,11 +15,13 @@ class FreeGauge {
  public:
   using Time = std::chrono::steady_clock::time_point;
 
+  explicit FreeGauge(Seconds lifetime) : lifetime_(lifetime) {}
+
   /// `ask` returns the driver's figure, if it has one.
   template <class Ask>
   std::uint64_t read(Time now, std::uint64_t total, std::uint64_t reserved, const Ask& ask) {
     const std::lock_guard lock(mutex_);
-    if (!last_ || now - last_->time >= policy::free_figure_lifetime) {
+    if (!last_ || now - last_->time >= lifetime_) {
       // Some drivers cannot say, and some give a constant.
       const std::uint64_t free = std::min(ask().value_or(total), total);
       last_ = {now, std::min(free + reserved, total)};
@@ -39,6 +41,7 @@ class FreeGauge {
     std::uint64_t ours_or_free;
   };
 
+  const Seconds lifetime_;
   std::mutex mutex_;  // guards last_
   std::optional<Reading> last_;
 };

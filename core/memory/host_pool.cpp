@@ -9,10 +9,12 @@
 #include "base/pages.hpp"
 #include "hoist/units.hpp"
 #include "memory/pinned_blocks.hpp"
-#include "policy/memory_defaults.hpp"
 
 namespace hoist::memory {
 namespace {
+
+/// How much of the pinned budget may lie idle, waiting to be reused.
+constexpr std::uint64_t most_idle_of(std::uint64_t pinned_budget) { return pinned_budget / 8; }
 
 /// The system locks whole pages.
 std::uint64_t bytes_locked_by(std::span<const std::byte> range) {
@@ -32,7 +34,7 @@ HostPool::HostPool(std::shared_ptr<Budget> host, std::uint64_t pinned_limit,
       staging_(std::make_shared<Budget>(UINT64_MAX)),
       pinned_(std::make_shared<Budget>(pinned_limit)),
       ranges_(std::make_shared<PinnedRanges>()),
-      cache_(std::make_shared<PinnedCache>(policy::pinned_cache(pinned_limit))),
+      cache_(std::make_shared<PinnedCache>(most_idle_of(pinned_limit))),
       numa_(std::move(numa)),
       log_(std::move(log)) {
   host_->add_cache(cache_);
@@ -158,7 +160,7 @@ void HostPool::empty_cache() { cache_->release(UINT64_MAX, Wait::no); }
 void HostPool::limit_pinned(std::uint64_t bytes) {
   if (bytes < pinned_->limit()) empty_cache();
   pinned_->impose(bytes);
-  cache_->set_capacity(policy::pinned_cache(bytes));
+  cache_->set_capacity(most_idle_of(bytes));
 }
 
 std::uint64_t HostPool::pinned_room() const { return std::min(pinned_->room(), room()); }

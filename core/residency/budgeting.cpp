@@ -4,7 +4,6 @@
 #include <numeric>
 #include <utility>
 
-#include "policy/mode.hpp"
 #include "residency/model.hpp"
 #include "residency/refusal.hpp"
 
@@ -30,10 +29,14 @@ bool Model::is_full() const noexcept {
   return is_forced_full_ || blueprint_->options.full || facilities().mode == config::Mode::high;
 }
 
+std::uint64_t Model::most_resident() const noexcept {
+  return is_full() ? UINT64_MAX : facilities().defaults.most_resident_bytes.value_or(UINT64_MAX);
+}
+
 Demand Model::demand() const {
   const std::uint64_t largest = blueprint_->largest_bytes;
   const std::uint64_t ring = 2 * round_up(largest, blueprint_->alignment) + store_.nesting().ring;
-  const std::uint64_t resident = is_full() ? UINT64_MAX : policy::most_resident(facilities().mode);
+  const std::uint64_t resident = most_resident();
   std::uint64_t wanted = blueprint_->whole_bytes;
   if (wanted > resident) wanted = resident + 2 * ring;
 
@@ -64,7 +67,7 @@ Model::Draft Model::draft(std::uint64_t allowance) const {
   const Demand wish = demand();
   const std::uint64_t most_at_once = facilities().device().info().max_allocation_bytes;
   PlanLimits limits{std::clamp(allowance, wish.least, wish.wanted) - overhead(), largest_ring(),
-                    is_full() ? UINT64_MAX : policy::most_resident(facilities().mode)};
+                    most_resident()};
   const auto set_aside = [&](std::uint64_t bytes) {
     bytes = std::min(bytes, limits.budget - blueprint_->largest_bytes);
     limits.budget -= bytes;

@@ -52,7 +52,7 @@ std::shared_ptr<Clone> Clone::with_resolved(ResolvedPatches resolved) const {
     model = std::make_shared<Model>(
         std::make_shared<const Blueprint>(blueprint.checkpoint, blueprint.options,
                                           blueprint.layouts, facilities, std::move(decoded)),
-        model_->shared_venue());
+        model_->shared_venue(), model_->choice());
   }
   return make(std::move(model), device_, std::move(resolved));
 }

@@ -5,6 +5,7 @@
 
 #include "base/log.hpp"
 #include "config/settings.hpp"
+#include "hoist/policy.hpp"
 #include "memory/device_pool.hpp"
 #include "memory/host_pool.hpp"
 #include "transfer/engine.hpp"
@@ -20,6 +21,7 @@ struct HostFacilities {
   std::uint64_t staging_bytes;  ///< of host.pinned, which weights leave to transfers
   Simd simd;
   Log log;
+  Policy policy;
 };
 
 /// A device as a model sees it: where its memory comes from, and how weights get there.
@@ -28,6 +30,7 @@ struct Facilities {
   std::shared_ptr<memory::DevicePool> pool;
   unsigned transfer_streams;
   config::Mode mode;
+  MemoryChoice defaults;  ///< the policy's, whatever the config says of the budget
 
   [[nodiscard]] const backend::Device& device() const noexcept { return pool->device(); }
   [[nodiscard]] transfer::Engine& transfers() const noexcept { return *host.transfers; }

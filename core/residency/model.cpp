@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/fail.hpp"
+#include "policy/hardware.hpp"
 
 namespace hoist::residency {
 namespace {
@@ -24,15 +25,27 @@ void require_usable(const Facilities& facilities) {
 
 }  // namespace
 
-Model::Model(std::shared_ptr<const Blueprint> blueprint, std::shared_ptr<Venue> venue)
+ModelChoice choice_as_asked(const ModelOptions& options, const Facilities& facilities) {
+  const DeviceInfo& device = facilities.device().info();
+  const PlacementChoice placement = facilities.host.policy.placement(
+      policy::profile_of(device, facilities.mode), {.role = options.role}, 0);
+  return {.device = device.id,
+          .dtype = options.dtype,
+          .rests_on = placement.rests_on,
+          .reasons = {fmt::format("it runs on {}, as asked", device.id)}};
+}
+
+Model::Model(std::shared_ptr<const Blueprint> blueprint, std::shared_ptr<Venue> venue,
+             std::optional<ModelChoice> choice)
     : blueprint_(std::move(blueprint)),
       venue_(std::move(venue)),
+      choice_(choice ? std::move(*choice) : choice_as_asked(blueprint_->options, facilities())),
       history_(blueprint_->groups.size(), declared_steps(*blueprint_)),
       store_(*blueprint_, facilities(), venue_->departures()),
       tier_(*blueprint_, facilities(), venue_->departures()),
       loader_(*blueprint_, facilities(), store_, tier_),
       prefetcher_(*blueprint_, history_, store_, tier_, loader_),
-      standing_{blueprint_->options.priority},
+      standing_{blueprint_->options.priority, choice_.rests_on == Side::device},
       stays_(blueprint_->options.stays),
       patching_(std::make_shared<const Patching>(blueprint_, ResolvedPatches{}, facilities())) {
   require_usable(facilities());
@@ -98,7 +111,7 @@ bool Model::yields_to(const Model& claimant, std::uint64_t idle_since) const noe
 }
 
 bool Model::is_released_when_idle() const noexcept {
-  return !stays_ && facilities().mode != config::Mode::high &&
+  return !stays_ && !standing_.rests_on_device &&
          store_.claim() + tier_.bytes() + tier_.pinned_bytes() > 0;
 }
 

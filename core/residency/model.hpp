@@ -16,17 +16,22 @@
 
 namespace hoist::residency {
 
+/// The choice for a model that leaves nothing to the policy but where it rests.
+ModelChoice choice_as_asked(const ModelOptions& options, const Facilities& facilities);
+
 /// The weights of a checkpoint on one device, shared by its clones. It has an *allowance* from its
 /// venue, plans its pass within that, and grants leases. Once a round it reviews both.
 class Model {
  public:
-  Model(std::shared_ptr<const Blueprint> blueprint, std::shared_ptr<Venue> venue);
+  Model(std::shared_ptr<const Blueprint> blueprint, std::shared_ptr<Venue> venue,
+        std::optional<ModelChoice> choice = std::nullopt);
   Model(const Model&) = delete;
   Model& operator=(const Model&) = delete;
   ~Model();
 
   [[nodiscard]] const Blueprint& blueprint() const noexcept { return *blueprint_; }
   [[nodiscard]] const auto& shared_blueprint() const noexcept { return blueprint_; }
+  [[nodiscard]] const ModelChoice& choice() const noexcept { return choice_; }
   [[nodiscard]] Venue& venue() const noexcept { return *venue_; }
   [[nodiscard]] const auto& shared_venue() const noexcept { return venue_; }
   [[nodiscard]] Residency& residency() const noexcept { return venue_->residency(); }
@@ -117,6 +122,7 @@ class Model {
   };
 
   // budgeting.cpp
+  [[nodiscard]] std::uint64_t most_resident() const noexcept;
   [[nodiscard]] std::uint64_t largest_ring() const;
   [[nodiscard]] Draft draft(std::uint64_t allowance) const;
   void begin_round();
@@ -146,6 +152,7 @@ class Model {
 
   const std::shared_ptr<const Blueprint> blueprint_;
   const std::shared_ptr<Venue> venue_;
+  const ModelChoice choice_;
   Stopwatch stopwatch_;
 
   // Guarded by the residency's mutex.

@@ -67,6 +67,8 @@ std::span<const std::string> Model::groups() const noexcept {
 
 const Device& Model::device() const noexcept { return clone_->device(); }
 
+const ModelChoice& Model::choice() const noexcept { return clone_->model().choice(); }
+
 Plan Model::plan() const { return clone_->model().plan(); }
 
 ModelStats Model::stats() const {

@@ -231,6 +231,22 @@ Operation prepare(std::span<const Clone* const> clones, std::optional<std::uint6
   return first.facilities().scheduler().barrier(loads);
 }
 
+void keep_on_host(const Clone& clone) {
+  const Model* const model = &clone.model();
+  Lock lock = model->residency().lock();
+  try {
+    require_room({&model, 1}, 0);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::out_of_memory) throw;  // leases will have ended by then
+  }
+  const Caching caching = model->host_tier().caching(false);
+  lock.unlock();
+  if (caching == Caching::bypass) return;
+  for (const Asset& asset : model->blueprint().assets) {
+    for (const Piece& piece : asset.pieces) model->blueprint().checkpoint.will_read(*piece.tensor);
+  }
+}
+
 Plan foresee(const Clone& clone) {
   const Model* const model = &clone.model();
   Lock lock = model->residency().lock();

@@ -15,6 +15,10 @@ namespace hoist::residency {
 Operation prepare(std::span<const Clone* const> clones, std::optional<std::uint64_t> working_memory,
                   bool full, const OnProgress& on_progress = {});
 
+/// Throws as `prepare` would if it can never run, but leaves the device alone until its first
+/// lease. Its files are read into the page cache, if there is room.
+void keep_on_host(const Clone& clone);
+
 /// The plan that preparing it alone would give it.
 Plan foresee(const Clone& clone);
 

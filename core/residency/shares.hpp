@@ -15,9 +15,10 @@ struct Demand {
   std::uint64_t wanted = 0;   ///< beyond which more is of no use
 };
 
-/// Victims are taken in this order: by priority, and then by least recent use.
+/// Victims are taken in this order: by priority, by where they rest, and by least recent use.
 struct Standing {
   std::uint8_t priority = 0;
+  bool rests_on_device = false;
   std::uint64_t last_use = 0;
 
   auto operator<=>(const Standing&) const = default;

@@ -6,7 +6,6 @@
 #include "base/access.hpp"
 #include "base/fail.hpp"
 #include "base/thread_role.hpp"
-#include "policy/memory_defaults.hpp"
 #include "residency/model.hpp"
 
 namespace hoist::residency {
@@ -46,8 +45,10 @@ void Ceiling::count_round() noexcept {
 
 std::shared_ptr<Venue> Venue::open(std::shared_ptr<Residency> residency,
                                    std::shared_ptr<memory::DevicePool> pool,
-                                   unsigned transfer_streams, config::Mode mode) {
-  Facilities facilities{residency->host(), std::move(pool), transfer_streams, mode};
+                                   unsigned transfer_streams, config::Mode mode,
+                                   MemoryChoice defaults) {
+  Facilities facilities{residency->host(), std::move(pool), transfer_streams, mode,
+                        std::move(defaults)};
   auto venue = std::make_shared<Venue>(std::move(residency), std::move(facilities));
   venue->facilities_.pool->set_evictor(
       [weak = std::weak_ptr(venue)](std::uint64_t bytes, bool all_or_nothing) {
@@ -108,8 +109,8 @@ std::int64_t Venue::balance() const {
     most = std::min(most, excess(now.budget_bytes, kept_bytes));
     if (was_refused_by_driver_ && facilities_.pool->has_default_budget()) {
       // The card is shared, so the budget no longer leaves the driver its reserve.
-      const std::uint64_t reserve =
-          std::min(policy::driver_reserve, (now.total_bytes - now.budget_bytes) / 8);
+      const std::uint64_t reserve = std::min(facilities_.defaults.driver_reserve_bytes,
+                                             (now.total_bytes - now.budget_bytes) / 8);
       most = std::min(most, excess(ours + now.free_bytes, reserve));
     }
   }
@@ -231,7 +232,9 @@ std::uint64_t Venue::within_budget(std::uint64_t bytes) const {
   if (bytes == 0 || !facilities_.pool->has_default_budget()) return bytes;
   const MemoryStats now = facilities_.pool->stats();
   const std::uint64_t outside = now.total_bytes - now.budget_bytes;
-  return excess(bytes, std::min(policy::working_memory, excess(outside, policy::driver_reserve)));
+  const MemoryChoice& defaults = facilities_.defaults;
+  return excess(bytes, std::min(defaults.working_memory_bytes,
+                                excess(outside, defaults.driver_reserve_bytes)));
 }
 
 void Venue::reserve_working_memory(std::uint64_t bytes) {

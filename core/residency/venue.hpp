@@ -36,7 +36,8 @@ class Venue {
   /// Becomes the pool's evictor.
   static std::shared_ptr<Venue> open(std::shared_ptr<Residency> residency,
                                      std::shared_ptr<memory::DevicePool> pool,
-                                     unsigned transfer_streams, config::Mode mode);
+                                     unsigned transfer_streams, config::Mode mode,
+                                     MemoryChoice defaults);
   Venue(std::shared_ptr<Residency> residency, Facilities facilities);
 
   [[nodiscard]] Residency& residency() const noexcept { return *residency_; }

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/fail.hpp"
-#include "policy/memory_defaults.hpp"
 
 namespace hoist::runtime {
 namespace {
@@ -19,16 +18,20 @@ std::uint64_t left_by_reserve(std::uint64_t reserve, const DeviceInfo& device,
 
 }  // namespace
 
-HostBudgets host_budgets(const config::HostSettings& host, std::uint64_t ram) {
+HostBudgets host_budgets(const config::HostSettings& host, std::uint64_t ram,
+                         const Policy& policy) {
   const std::uint64_t memory = host.memory ? std::min(host.memory->of(ram), ram) : ram;
-  return {memory, host.pinned ? host.pinned->of(ram) : policy::pinned_budget(ram),
-          host.weights ? host.weights->of(ram) : policy::weights_budget(memory)};
+  // Copies of weights leave half for the application and the page cache.
+  return {
+      memory,
+      host.pinned ? host.pinned->of(ram) : policy.memory({.backend = "any"}, {ram}).pinned_bytes,
+      host.weights ? host.weights->of(ram) : memory / 2};
 }
 
 memory::Limit device_budget(const config::DeviceSettings& settings, const DeviceInfo& device,
-                            std::uint64_t free_bytes) {
+                            std::uint64_t free_bytes, const MemoryChoice& defaults) {
   const std::uint64_t total = device.total_bytes;
-  memory::Limit limit{policy::device_budget(free_bytes), !settings.memory};
+  memory::Limit limit{defaults.budget_bytes, !settings.memory};
   if (settings.memory) {
     limit.bytes = std::min(settings.memory->of(total), total);
   } else if (settings.reserve) {

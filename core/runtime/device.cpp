@@ -1,5 +1,6 @@
 #include "hoist/device.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "backend/module.hpp"
@@ -17,6 +18,13 @@ hoist_native raw(Native native) { return {static_cast<std::uint32_t>(native.kind
 const DeviceInfo& Device::info() const noexcept { return state_->info(); }
 
 Capabilities Device::capabilities() const { return state_->open().device->capabilities(); }
+
+DeviceProfile Device::profile() const {
+  const MemoryStats now = memory();
+  if (state_->open().pool->has_default_budget()) return state_->profile(now.free_bytes);
+  const std::uint64_t unused = now.budget_bytes - std::min(now.active_bytes, now.budget_bytes);
+  return state_->profile(std::min(now.free_bytes, unused));
+}
 
 MemoryStats Device::memory() const { return state_->open().pool->stats(); }
 

@@ -6,7 +6,7 @@
 
 #include "base/fail.hpp"
 #include "base/thread_role.hpp"
-#include "policy/memory_defaults.hpp"
+#include "policy/hardware.hpp"
 #include "runtime/budgets.hpp"
 
 namespace hoist::runtime {
@@ -22,19 +22,27 @@ DeviceState::DeviceState(std::shared_ptr<backend::Backend> backend, unsigned ind
       hardware_(std::move(hardware)),
       commons_(std::move(commons)) {}
 
+DeviceProfile DeviceState::profile(std::uint64_t free_bytes) const {
+  DeviceProfile profile = policy::profile_of(info(), mode());
+  profile.free_bytes = free_bytes;
+  return profile;
+}
+
 void DeviceState::refuse_if_closed() const {
   if (closed_) fail(ErrorCode::cancelled, "{}: its runtime has been destroyed", info().id);
 }
 
 std::shared_ptr<memory::DevicePool> DeviceState::make_pool(
-    const std::shared_ptr<backend::Device>& device, std::uint64_t free_bytes) const {
+    const std::shared_ptr<backend::Device>& device, std::uint64_t free_bytes,
+    const MemoryChoice& defaults) const {
   const bool is_unified = settings_.unified_memory.value_or(false) && !info().host_addressable;
   if (is_unified && !device->capabilities().unified_memory) {
     fail(ErrorCode::unsupported, "{}: unified_memory is set, but it has no such memory", info().id);
   }
   const memory::Limit limit =
-      device_budget(settings_in(*commons_.settings->get()), info(), free_bytes);
-  auto pool = std::make_shared<memory::DevicePool>(device, limit, hardware_, is_unified);
+      device_budget(settings_in(*commons_.settings->get()), info(), free_bytes, defaults);
+  auto pool = std::make_shared<memory::DevicePool>(device, limit, hardware_, is_unified,
+                                                   defaults.free_figure_lifetime);
   if (settings_.pool_size) pool->keep(settings_.pool_size->of(info().total_bytes));
   return pool;
 }
@@ -54,11 +62,12 @@ const DeviceState::Open& DeviceState::open() {
   const auto device = std::make_shared<backend::Device>(backend_, index_);
   const std::uint64_t total = info().total_bytes;
   const std::uint64_t free_bytes = std::min(device->free_bytes().value_or(total), total);
-  const auto pool = make_pool(device, free_bytes);
+  const MemoryChoice defaults = commons_.policy().memory(profile(free_bytes), {commons_.ram_bytes});
+  const auto pool = make_pool(device, free_bytes, defaults);
   pool->show(commons_.transfers->tracer().recorder());
 
   const auto compute = std::make_shared<Stream>(device, Stream::Purpose::compute);
-  const unsigned count = settings_.streams.value_or(policy::transfer_streams);
+  const unsigned count = settings_.streams.value_or(defaults.transfer_streams);
   std::vector<std::shared_ptr<Stream>> streams(count);
   for (auto& stream : streams) stream = std::make_shared<Stream>(device, Stream::Purpose::transfer);
   commons_.transfers->scheduler().attach(compute, streams);
@@ -72,7 +81,8 @@ const DeviceState::Open& DeviceState::open() {
   for (const auto& stream : streams) pool->watch(stream);
   streams_ = std::move(streams);
   open_.emplace(Open{device, compute, pool,
-                     residency::Venue::open(commons_.residency, pool, count, mode()), free_bytes});
+                     residency::Venue::open(commons_.residency, pool, count, mode(), defaults),
+                     free_bytes});
   is_open_.store(true, std::memory_order_release);
   return *open_;
 }

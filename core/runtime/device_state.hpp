@@ -25,6 +25,8 @@ struct Commons {
   std::shared_ptr<config::Current> settings;
   std::uint64_t ram_bytes;
   Birthplace birthplace{};
+
+  [[nodiscard]] const Policy& policy() const noexcept { return residency->host().policy; }
 };
 
 /// A device of a runtime, opened when first used.
@@ -46,6 +48,7 @@ class DeviceState {
   [[nodiscard]] config::Mode mode() const noexcept {
     return settings_.mode.value_or(config::Mode::normal);
   }
+  [[nodiscard]] DeviceProfile profile(std::uint64_t free_bytes) const;
   [[nodiscard]] bool is_enabled() const noexcept { return settings_.enabled.value_or(true); }
   [[nodiscard]] bool belongs_to(const Commons& commons) const noexcept {
     return commons_.transfers == commons.transfers;
@@ -73,7 +76,8 @@ class DeviceState {
  private:
   void refuse_if_closed() const;
   [[nodiscard]] std::shared_ptr<memory::DevicePool> make_pool(
-      const std::shared_ptr<backend::Device>& device, std::uint64_t free_bytes) const;
+      const std::shared_ptr<backend::Device>& device, std::uint64_t free_bytes,
+      const MemoryChoice& defaults) const;
 
   std::shared_ptr<backend::Backend> backend_;
   unsigned index_;

@@ -6,17 +6,20 @@
 #include "base/fail.hpp"
 #include "base/shared_object.hpp"
 #include "hoist/text.hpp"
-#include "policy/placement.hpp"
+#include "policy/hardware.hpp"
 
 namespace hoist::runtime {
 namespace {
 
-bool opens(DeviceState& device, const Log& log) try {
-  device.open();
-  return true;
+/// Why it cannot be the best device, or nothing.
+std::string objection_to(DeviceState& device, bool is_listed, const Log& log) try {
+  if (device.mode() == Mode::disabled) return "its mode is disabled";
+  if (device.info().simulated && !is_listed) return "it is simulated, and not in plugins.prefer";
+  if (!device.info().software) device.open();
+  return {};
 } catch (const Error& error) {
   log(LogLevel::warning, "{}; looking for another device", error.what());
-  return false;
+  return error.what();
 }
 
 [[noreturn]] void fail_unavailable(std::string_view id, std::string_view why) {
@@ -149,32 +152,49 @@ DevicePtr DeviceTable::find(std::string_view id) {
            : fmt::format("{} devices, {}:0 to {}", devices.size(), last.backend, last.id));
 }
 
+std::pair<DevicePtr, std::string> DeviceTable::choose_best() {
+  const std::vector<std::string>& prefer = settings_->plugins.prefer;
+  const std::vector<std::string> installed = registry_.names();
+  std::string passed_over;
+  const auto pass_over = [&](std::string_view what, std::string_view why) {
+    passed_over += printable(fmt::format("; {}: {}", what, why));
+  };
+
+  DevicePtr software;
+  auto next_listed = prefer.begin();
+  for (const std::string& backend : installed) {
+    const auto listed = std::find(next_listed, prefer.end(), backend);
+    if (listed != prefer.end()) {
+      for (; next_listed != listed; ++next_listed)
+        pass_over(*next_listed, "no such plugin is installed");
+      ++next_listed;
+    }
+    const std::vector<DevicePtr> devices = start(backend);
+    if (devices.empty()) pass_over(backend, why_none_of(backend));
+    for (const DevicePtr& device : devices) {
+      const std::string objection = objection_to(*device, listed != prefer.end(), commons_.log);
+      if (objection.empty() && !device->info().software) return {device, passed_over};
+      if (objection.empty() && !software) software = device;
+      pass_over(device->info().id, objection.empty() ? "it is software on the CPU" : objection);
+    }
+  }
+  if (!software) fail(ErrorCode::not_found, "no plugin has a real device{}", passed_over);
+  return {software, passed_over};
+}
+
 DevicePtr DeviceTable::best() {
   const std::lock_guard lock(best_mutex_);
   if (best_) return best_;
-  DevicePtr software;
-  std::string passed_over;
-  for (const std::string& backend : registry_.names()) {
-    const std::vector<DevicePtr> devices = start(backend);
-    const bool is_listed = std::ranges::count(settings_->plugins.prefer, backend) > 0;
-    for (const DevicePtr& device : devices) {
-      if (device->info().simulated && !is_listed) continue;
-      if (device->mode() == config::Mode::disabled) continue;
-      if (device->info().software) {
-        if (!software) software = device;
-      } else if (!best_ && opens(*device, commons_.log)) {
-        best_ = device;
-      }
-    }
-    if (best_) break;
-    passed_over += fmt::format(
-        "; {}: {}", backend, devices.empty() ? why_none_of(backend) : "it has no usable hardware");
-  }
-  if (!best_) best_ = software;
-  if (!best_) fail(ErrorCode::not_found, "no plugin has a real device{}", passed_over);
-  if (!passed_over.empty())
-    commons_.log(LogLevel::info, "using {}{}", best_->info().id, passed_over);
-  return best_;
+  auto [best, passed_over] = choose_best();
+  why_best_ = fmt::format("the best device is {}{}", best->info().id, passed_over);
+  if (!passed_over.empty()) commons_.log(LogLevel::info, "{}", why_best_);
+  return best_ = std::move(best);
+}
+
+std::string DeviceTable::why_best() {
+  best();
+  const std::lock_guard lock(best_mutex_);
+  return why_best_;
 }
 
 void DeviceTable::close() noexcept {

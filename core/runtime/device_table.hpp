@@ -5,6 +5,7 @@
 #include <mutex>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "backend/registry.hpp"
@@ -29,6 +30,8 @@ class DeviceTable {
   std::vector<DevicePtr> of_backend(std::string_view name);
   DevicePtr find(std::string_view id);
   DevicePtr best();
+  /// With the reason for each backend or device that was passed over.
+  std::string why_best();
 
   void close() noexcept;
 
@@ -36,6 +39,7 @@ class DeviceTable {
   /// Those of its devices that are enabled.
   std::vector<DevicePtr> start(const std::string& backend);
   std::vector<DevicePtr> start_with_disabled(const std::string& backend);
+  std::pair<DevicePtr, std::string> choose_best();
   std::string why_none_of(const std::string& backend);
   [[nodiscard]] std::vector<DevicePtr> started();
   [[nodiscard]] std::shared_ptr<memory::Budget> hardware_of(const DeviceInfo& device) const;
@@ -45,8 +49,9 @@ class DeviceTable {
   Commons commons_;
   backend::Registry registry_;
 
-  std::mutex best_mutex_;  // guards best_; taken before mutex_
+  std::mutex best_mutex_;  // guards the next two; taken before mutex_
   DevicePtr best_;
+  std::string why_best_;
   std::mutex mutex_;  // guards started_
   std::map<std::string, std::vector<DevicePtr>> started_;
 };

@@ -12,7 +12,7 @@ namespace hoist {
 
 struct Runtime::Parts {
   Parts(const std::shared_ptr<const config::Settings>& settings,
-        const backend::Environment& environment);
+        const backend::Environment& environment, const Policy& policy);
   Parts(const Parts&) = delete;
   Parts& operator=(const Parts&) = delete;
   ~Parts();

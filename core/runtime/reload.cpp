@@ -44,8 +44,8 @@ class Transition {
         devices_(devices),
         from_(std::move(from)),
         to_(std::move(to)),
-        host_before_(runtime::host_budgets(from_->host, commons.ram_bytes)),
-        host_after_(runtime::host_budgets(to_->host, commons.ram_bytes)) {}
+        host_before_(runtime::host_budgets(from_->host, commons.ram_bytes, commons.policy())),
+        host_after_(runtime::host_budgets(to_->host, commons.ram_bytes, commons.policy())) {}
 
   /// Throws ErrorCode::budget_too_small, with every budget and priority as it was.
   void make_room() const {
@@ -83,7 +83,8 @@ class Transition {
       if (is.memory == was.memory && (is.memory || is.reserve == was.reserve)) continue;
       const runtime::DeviceState::Open& open = device->open();
       budgets.push_back({open.venue.get(), open.pool->limit(),
-                         runtime::device_budget(is, device->info(), open.free_bytes)});
+                         runtime::device_budget(is, device->info(), open.free_bytes,
+                                                open.venue->facilities().defaults)});
     }
     return budgets;
   }

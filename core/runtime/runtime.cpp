@@ -29,11 +29,11 @@ std::unique_ptr<Numa> numa_of(const config::HostSettings& host) {
 }
 
 runtime::Commons commons_of(const std::shared_ptr<const config::Settings>& shared,
-                            const backend::Environment& environment) {
+                            const backend::Environment& environment, const Policy& policy) {
   const config::Settings& settings = *shared;
   const config::HostSettings& host = settings.host;
   const std::uint64_t ram = environment.memory_bytes;
-  const runtime::HostBudgets budgets = runtime::host_budgets(host, ram);
+  const runtime::HostBudgets budgets = runtime::host_budgets(host, ram, policy);
   const auto host_budget = std::make_shared<memory::Budget>(budgets.memory);
   const auto host_pool = std::make_shared<memory::HostPool>(host_budget, budgets.pinned,
                                                             numa_of(host), environment.log);
@@ -47,7 +47,8 @@ runtime::Commons commons_of(const std::shared_ptr<const config::Settings>& share
       host.read_ahead,
       settings.transfers.chunk * (settings.transfers.staging_chunks + 1),
       host.simd,
-      environment.log};
+      environment.log,
+      policy};
   return {environment.log,
           host_budget,
           host_pool,
@@ -67,8 +68,8 @@ std::vector<Device> handles_of(const std::vector<runtime::DevicePtr>& states) {
 }  // namespace
 
 Runtime::Parts::Parts(const std::shared_ptr<const config::Settings>& settings,
-                      const backend::Environment& environment)
-    : commons(commons_of(settings, environment)),
+                      const backend::Environment& environment, const Policy& policy)
+    : commons(commons_of(settings, environment, policy)),
       devices(settings, environment, commons),
       coding{.threads = environment.threads, .simd = settings->host.simd} {
   for (const char* layout : {plain_layout, "quantized"}) {
@@ -109,8 +110,10 @@ void Runtime::Dismantle::operator()(Parts* parts) const noexcept {
   if (!parts->commons.birthplace.is_inherited()) delete parts;
 }
 
-Runtime::Runtime(const Config& config, LogSink sink)
-    : parts_(new Parts(config.settings_, environment_of(*config.settings_, std::move(sink)))) {}
+Runtime::Runtime(const Config& config, LogSink sink) : Runtime(config, Policy(), std::move(sink)) {}
+Runtime::Runtime(const Config& config, const Policy& policy, LogSink sink)
+    : parts_(new Parts(config.settings_, environment_of(*config.settings_, std::move(sink)),
+                       Policy(config, policy))) {}
 Runtime::Runtime(Runtime&& other) noexcept = default;
 Runtime& Runtime::operator=(Runtime&& other) noexcept = default;
 Runtime::~Runtime() = default;
@@ -133,6 +136,14 @@ Device Runtime::device(std::string_view id) const {
 
 Device Runtime::best_device() const { return Access::make<Device>(parts_->devices.best()); }
 
-HostMemoryStats Runtime::host_memory() const { return parts_->commons.host_pool->stats(); }
+std::string Runtime::best_device_reason() const { return parts_->devices.why_best(); }
+
+HostMemoryStats Runtime::host_memory() const {
+  HostMemoryStats stats = parts_->commons.host_pool->stats();
+  stats.free_bytes = std::min(parts_->commons.host_budget->room(), available_memory());
+  return stats;
+}
+
+Policy Runtime::policy() const { return parts_->commons.policy(); }
 
 }  // namespace hoist

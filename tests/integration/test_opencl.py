@@ -1,9 +1,6 @@
 """The `hoist` command on the opencl backend, with PoCL as its driver."""
 
-import ctypes.util
-import os
 import zlib
-from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -13,22 +10,8 @@ from safetensors.numpy import load_file, save_file
 from download import download
 
 MIB = 2**20
-LEAKS = Path(__file__).resolve().parents[1] / "drivers" / "opencl" / "leaks.supp"
 
-
-@pytest.fixture(scope="module", autouse=True)
-def _on_pocl(build_dir):
-    pocl = ctypes.util.find_library("pocl")
-    built = (build_dir / "lib" / "hoist" / "libhoist-opencl.so").exists()
-    if not (pocl and built):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs the opencl plugin and PoCL")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("OCL_ICD_VENDORS", pocl)
-        patch.setenv("POCL_DEVICES", "pthread pthread")
-        patch.setenv("POCL_CACHE_DIR", str(build_dir / "pocl"))
-        patch.setenv("POCL_WORK_GROUP_SPECIALIZATION", "0")
-        patch.setenv("LSAN_OPTIONS", f"suppressions='{LEAKS}':print_suppressions=0")
-        yield
+pytestmark = pytest.mark.usefixtures("pocl")
 
 
 def verify_at_half_size(hoist, path, held, *flags, device="opencl"):

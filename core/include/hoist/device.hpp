@@ -30,8 +30,7 @@ class HOIST_API Device {
  public:
   [[nodiscard]] const DeviceInfo& info() const noexcept;
   [[nodiscard]] Capabilities capabilities() const;
-  /// For a question to the Policy. Its free bytes are those that a model could have by evicting
-  /// others, and no more than an explicit budget.
+  /// For a question to the Policy. Its free bytes are no more than an explicit budget leaves.
   [[nodiscard]] DeviceProfile profile() const;
 
   [[nodiscard]] MemoryStats memory() const;

@@ -54,6 +54,7 @@ struct HostMemoryStats {
   std::uint64_t pinned_bytes = 0;         ///< staging and the application's own ranges too
   std::uint64_t peak_pinned_bytes = 0;
   std::uint64_t cached_bytes = 0;  ///< freed buffers that stay reserved and pinned, for reuse
+  std::uint64_t free_bytes = 0;    ///< what the budget leaves, as far as the system has it
 };
 
 }  // namespace hoist

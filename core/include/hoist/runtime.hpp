@@ -73,6 +73,8 @@ class HOIST_API Runtime {
   /// The first device of the first backend in `plugins.prefer` that has one. A software device
   /// is the last resort, and a simulated one must be listed there. Chosen once.
   [[nodiscard]] Device best_device() const;
+  /// Why, with each backend and device that it passed over.
+  [[nodiscard]] std::string best_device_reason() const;
   /// The best device, or the CPU if the policy keeps such a model off that.
   [[nodiscard]] Device device_for(Role role) const;
   [[nodiscard]] HostMemoryStats host_memory() const;

@@ -10,7 +10,6 @@
 
 #include "base/numa.hpp"
 #include "base/pages.hpp"
-#include "policy/memory_defaults.hpp"
 #include "support/rig.hpp"
 #include "support/safetensors_file.hpp"
 
@@ -36,8 +35,8 @@ TEST(Machine, DefaultsDeriveFromTheContainersLimitAndNotTheHostsMemory) {
   EXPECT_EQ(limited_to("34359738368\n"), 32 * gib);
   EXPECT_EQ(limited_to("max\n"), 58 * gib);
   EXPECT_EQ(limited_to("9223372036854771712\n"), 58 * gib);
-  EXPECT_EQ(policy::pinned_budget(58 * gib), 8 * gib);
-  EXPECT_EQ(policy::pinned_budget(16 * gib), 4 * gib);
+  EXPECT_EQ(Policy().memory({"sim"}, {58 * gib}).pinned_bytes, 8 * gib);
+  EXPECT_EQ(Policy().memory({"sim"}, {16 * gib}).pinned_bytes, 4 * gib);
 
   const Runtime runtime = make_runtime();
   EXPECT_EQ(runtime.host_memory().budget_bytes, usable_memory());

@@ -3,7 +3,6 @@
 #include <optional>
 
 #include "memory/free_gauge.hpp"
-#include "policy/memory_defaults.hpp"
 #include "support/rig.hpp"
 
 namespace hoist::testing_support {
@@ -36,7 +35,8 @@ TEST(Pool, BudgetsComeFromTheMostSpecificTableOrFromWhatIsFree) {
   EXPECT_EQ(runtime.device("sim:0").memory().budget_bytes, 6 * gib);
   EXPECT_EQ(runtime.device("sim:1").memory().budget_bytes, 8 * gib);
   EXPECT_EQ(make_runtime().device("sim").memory().budget_bytes, 7 * gib - 400 * mib);
-  EXPECT_EQ(policy::device_budget(64 * mib), 32 * mib);
+  EXPECT_EQ(make_runtime({"backends.sim.memory=64MiB"}).device("sim").memory().budget_bytes,
+            32 * mib);
 }
 
 TEST(Pool, TheHostsBudgetCapsADeviceThatSharesItsMemory) {
@@ -71,7 +71,7 @@ TEST(Pool, WorksWithoutTheDriversFigure) {
 
 TEST(Pool, TheDriversFigureIsReusedFor100MillisecondsAndCorrectedMeanwhile) {
   using std::chrono::milliseconds;
-  memory::FreeGauge gauge;
+  memory::FreeGauge gauge(Policy().memory({"sim"}, {}).free_figure_lifetime);
   const memory::FreeGauge::Time start;
   std::optional<std::uint64_t> driver = 700;
   const auto read = [&](int time, std::uint64_t reserved) {

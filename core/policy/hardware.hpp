@@ -2,8 +2,20 @@
 #pragma once
 
 #include "hoist/device_info.hpp"
+#include "hoist/policy.hpp"
 
 namespace hoist::policy {
+
+/// All but its free bytes, for which the driver must be asked.
+inline DeviceProfile profile_of(const DeviceInfo& device, Mode mode) {
+  return {device.backend,
+          device.name,
+          device.architecture,
+          0,
+          device.dtypes,
+          device.shares_host_memory,
+          mode};
+}
 
 /// Whether two backends see one piece of hardware. Devices of a single backend never are one, even
 /// as slices of a card that share its address.
