@@ -28,7 +28,7 @@ Ensemble::Ensemble(const Request& request)
     add_station(request.seats[seat], clone, proposal_.plan.stages[seat].steps);
     all.push_back(clone.get());
   }
-  residency::prepare(all, std::nullopt, false);
+  residency::prepare(all, std::nullopt, false, request.options.on_progress);
 }
 
 /// Replicas load from one copy in host memory, in place of a host tier each, if there is room.

@@ -60,6 +60,8 @@ class Proposer {
     const bool is_home_of_empty_model = seat == 0 && whole_.order.empty();
     if (stage.steps.count == 0 && !is_home_of_empty_model) return;
     if (options.compute_time || stage.compute > Seconds{}) options.compute_time = stage.compute;
+    options.on_progress = nullptr;
+    options.memory = request_.memory_on(seat);
     if (request_.split.activation_bytes > 0) {
       options.memory = survey_.candidates()[seat].costs.budget_bytes;
     }

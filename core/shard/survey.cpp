@@ -48,10 +48,16 @@ void Request::validate() const {
     }
   }
   if (split.batches == 0) fail(ErrorCode::invalid_argument, "a run needs a micro-batch or more");
-  if (!split.compute_times.empty() && split.compute_times.size() != seats.size()) {
-    fail(ErrorCode::invalid_argument, "there are {} compute times for {} devices",
-         split.compute_times.size(), seats.size());
-  }
+  const auto require_one_each = [&](std::size_t count, std::string_view what) {
+    if (count == 0 || count == seats.size()) return;
+    fail(ErrorCode::invalid_argument, "there are {} {} for {} devices", count, what, seats.size());
+  };
+  require_one_each(split.compute_times.size(), "compute times");
+  require_one_each(split.memory.size(), "memory limits");
+}
+
+std::optional<std::uint64_t> Request::memory_on(std::size_t seat) const {
+  return split.memory.empty() ? options.memory : split.memory[seat];
 }
 
 std::shared_ptr<const residency::Blueprint> Request::blueprint(const Checkpoint& source,
@@ -59,6 +65,7 @@ std::shared_ptr<const residency::Blueprint> Request::blueprint(const Checkpoint&
                                                                const Seat& seat,
                                                                Purpose purpose) const {
   chosen.patches.clear();
+  chosen.on_progress = nullptr;
   return std::make_shared<const residency::Blueprint>(source, std::move(chosen), layouts,
                                                       seat.facilities(),
                                                       std::set<const TensorInfo*>(), purpose);
@@ -103,7 +110,8 @@ DeviceCosts Survey::costs_of(std::size_t seat) const {
   const residency::Facilities& facilities = venue.facilities();
   const std::uint64_t room = [&] {
     const residency::Lock lock = venue.residency().lock();
-    return std::min({residency::attainable(venue, {}), options.memory.value_or(UINT64_MAX),
+    return std::min({residency::attainable(venue, {}),
+                     request_.memory_on(seat).value_or(UINT64_MAX),
                      excess(facilities.pool->stats().budget_bytes, venue.kept_bytes)});
   }();
   DeviceCosts costs{
@@ -156,26 +164,27 @@ void Survey::measure_handover(std::size_t seat) {
 
 }  // namespace shard
 
+// The device's clock is read behind a first round, which keeps it busy while the others are queued.
 Seconds time_kernels(const Device& device, const std::function<void(const Stream&)>& queue) {
   if (!queue) fail(ErrorCode::invalid_argument, "there are no kernels to time");
   const Stream stream = device.stream();
-  const auto by_device = [&] {
-    const Timestamp start = stream.timestamp();
+  std::vector<Timestamp> by_device;
+  std::vector<std::chrono::steady_clock::time_point> by_host;
+  for (int round = 0; round < 4; ++round) {
     queue(stream);
-    return stream.timestamp().since(start);
-  };
-  const auto by_host = [&]() -> Seconds {
-    const auto start = std::chrono::steady_clock::now();
-    queue(stream);
-    stream.synchronize();
-    return std::chrono::steady_clock::now() - start;
-  };
+    if (device.capabilities().timing) {
+      by_device.push_back(stream.timestamp());
+    } else {
+      stream.synchronize();
+      by_host.push_back(std::chrono::steady_clock::now());
+    }
+  }
   stream.synchronize();
   Seconds best = Seconds::max();
-  for (int trial = 0; trial < 3; ++trial) {
-    best = std::min(best, device.capabilities().timing ? by_device() : by_host());
+  for (std::size_t end = 1; end < 4; ++end) {
+    best = std::min(best, by_host.empty() ? by_device[end].since(by_device[end - 1])
+                                          : Seconds(by_host[end] - by_host[end - 1]));
   }
-  stream.synchronize();                  // which throws what a kernel did
   return std::max(best, Seconds(1e-9));  // 0 would mean that it is unknown
 }
 

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -40,6 +41,7 @@ struct Request {
 
   /// Throws ErrorCode::invalid_argument.
   void validate() const;
+  [[nodiscard]] std::optional<std::uint64_t> memory_on(std::size_t seat) const;
   /// Without patches.
   [[nodiscard]] std::shared_ptr<const residency::Blueprint> blueprint(const Checkpoint& source,
                                                                       ModelOptions chosen,

@@ -39,7 +39,7 @@ HOIST_API std::string_view name_of(Split split) noexcept;
 /// The reverse. Throws ErrorCode::invalid_argument.
 HOIST_API Split parse_split(std::string_view name);
 
-/// A step is one entry of ModelOptions::order. ModelOptions::memory limits each device.
+/// A step is one entry of ModelOptions::order.
 struct SplitOptions {
   std::optional<Split> split{};  ///< by default, the config's
   std::size_t batches = 1;       ///< how many micro-batches a run usually has
@@ -49,6 +49,8 @@ struct SplitOptions {
   /// For each device, how long a whole pass would take on it: see `time_kernels`. By default,
   /// ModelOptions::compute_time for all.
   std::vector<Seconds> compute_times{};
+  /// For each device, the most that the model may reserve. By default, ModelOptions::memory.
+  std::vector<std::uint64_t> memory{};
   /// For each step, its part of that time, relative to the others. By default, its bytes.
   std::vector<double> work{};
   /// A pipeline's steps for each device, in place of the planner's. They follow one another, and
@@ -137,7 +139,8 @@ class HOIST_API SplitModel {
   std::shared_ptr<shard::Ensemble> ensemble_;
 };
 
-/// How long the work that `queue` puts on the device's compute stream takes: the best of three.
+/// How long the work that `queue` puts on the device's compute stream takes. It is called four
+/// times, and the best of the last three counts.
 [[nodiscard]] HOIST_API Seconds time_kernels(const Device& device,
                                              const std::function<void(const Stream&)>& queue);
 
