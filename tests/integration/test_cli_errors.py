@@ -22,7 +22,7 @@ def with_header(header, data=b""):
         ("run m --frob 2", '"--frob" is not expected here; see `hoist run --help`'),
         ("run m n", '"n" is not expected'),
         ("run m --memory", "--memory"),
-        ("run m --device cpu --device sim", "--device: a model runs on one device"),
+        ("run m --device cpu --device sim --split halves", '--split: "halves" is no split'),
         ("run m --passes 0", '--passes: "0" is not a whole number from 1'),
         ("run m --passes 1.5", '--passes: "1.5"'),
         ("run m --passes=-1", '--passes: "-1"'),

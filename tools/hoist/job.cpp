@@ -3,6 +3,10 @@
 #include <fmt/core.h>
 #include <strings.h>
 
+#include <algorithm>
+#include <filesystem>
+#include <utility>
+
 #include "console.hpp"
 #include "flags.hpp"
 
@@ -26,6 +30,50 @@ Seconds parse_milliseconds(const std::string& text) {
   return Seconds(parse_number(text, 0.0, day) / 1000);
 }
 
+/// A path goes before a name of the config.
+bool is_name(const Runtime& runtime, const std::string& model) {
+  std::error_code ignored;
+  const auto matches = [&](const std::string& name) {
+    return strcasecmp(name.c_str(), model.c_str()) == 0;
+  };
+  return !std::filesystem::exists(model, ignored) &&
+         std::ranges::any_of(runtime.model_names(), matches);
+}
+
+NamedSplit open_model(const Runtime& runtime, const JobRequest& asked) {
+  const bool is_named = is_name(runtime, asked.model);
+  NamedSplit model = is_named ? runtime.named_split(asked.model)
+                              : NamedSplit{open_checkpoint(asked.model), {}, {}, {}};
+  if (!asked.devices.empty()) model.devices.clear();
+  for (const std::string& id : asked.devices) model.devices.push_back(runtime.device(id));
+  if (model.devices.empty()) model.devices = runtime.split_devices();
+  if (model.devices.empty()) model.devices = {runtime.best_device()};
+  if (!model.split.split && model.split.cut.empty()) model.split.split = runtime.split_strategy();
+  return model;
+}
+
+void set_budget(const Device& device, const std::string& size) {
+  const std::uint64_t wanted = parse_size(size, device.info().total_bytes);
+  device.set_budget(wanted);
+  if (const std::uint64_t granted = device.memory().budget_bytes; granted < wanted) {
+    write_warning(fmt::format(
+        "{}: --memory is {}, but {} limits the budget to {}", device.info().id, format_size(wanted),
+        granted < device.info().total_bytes ? "host.memory" : "the device's size",
+        format_size(granted)));
+  }
+}
+
+/// What stands in for kernels is timed like them, since a simulated device may have any speed.
+std::vector<Seconds> compute_times(const std::vector<Device>& devices, Seconds nominal) {
+  constexpr Seconds sample{4e-3};
+  const auto occupy = [&](const Stream& stream) { stream.occupy(sample); };
+  std::vector<Seconds> times;
+  times.reserve(devices.size());
+  for (const Device& device : devices)
+    times.push_back(time_kernels(device, occupy) / sample * nominal);
+  return times;
+}
+
 }  // namespace
 
 Flag model_argument(std::string& model) {
@@ -37,19 +85,33 @@ Flag model_argument(std::string& model) {
 }
 
 std::vector<Flag> JobRequest::flags() {
-  const auto take_device = [this](const std::string& text) {
-    if (device) refuse("a model runs on one device; give only one");
-    device = text;
-  };
-  return {model_argument(model),
+  const auto count = [](const std::string& text) { return parse_number(text, 1U, 1'000'000U); };
+  const auto size = [](const std::string& text) { return parse_size(text); };
+  Flag file_or_name = model_argument(model);
+  file_or_name.help += ", or the NAME of a [models.NAME]";
+  return {file_or_name,
           {.name = "--device",
            .value = "ID",
-           .help = "Such as cpu or cuda:1 (default: the best one)",
-           .take = take_device,
+           .help = "Such as cpu or cuda:1 (default: the best one). Several share the model",
+           .take = append_to(devices),
+           .repeatable = true,
            .offer = Offer::devices},
+          {.name = "--split",
+           .value = "HOW",
+           .help = "How they share it: auto, pipeline, data or tensor",
+           .take = store_parsed(split, parse_split),
+           .choices = {"auto", "pipeline", "data", "tensor"}},
+          {.name = "--micro-batches",
+           .value = "N",
+           .help = "How many go through them in a pass (default: 1, or 1 for each replica)",
+           .take = store_parsed(micro_batches, count)},
+          {.name = "--activations",
+           .value = "SIZE",
+           .help = "What one takes from device to device (default: 0)",
+           .take = store_parsed(activation_bytes, size)},
           {.name = "--memory",
            .value = "SIZE",
-           .help = "The budget on the device: 256MiB, 1.5GB, or 75% of it",
+           .help = "The budget on each device: 256MiB, 1.5GB, or 75% of it",
            .take = store_parsed(memory, checked_size)},
           {.name = "--dtype",
            .value = "TYPE",
@@ -68,59 +130,45 @@ Checkpoint open_checkpoint(const std::string& path) {
   return checkpoint;
 }
 
-Job::Job(const JobRequest& asked, const Config& config)
-    : checkpoint(open_checkpoint(asked.model)),
-      runtime(config),
-      device(asked.device ? runtime.device(*asked.device) : runtime.best_device()),
-      options{.dtype = asked.dtype, .compute_time = asked.compute_time} {
-  if (!asked.memory) return;
-  const std::uint64_t wanted = parse_size(*asked.memory, device.info().total_bytes);
-  device.set_budget(wanted);
-  if (const std::uint64_t granted = device.memory().budget_bytes; granted < wanted) {
-    write_warning(fmt::format(
-        "{}: --memory is {}, but {} limits the budget to {}", device.info().id, format_size(wanted),
-        granted < device.info().total_bytes ? "host.memory" : "the device's size",
-        format_size(granted)));
+Job::Job(const JobRequest& asked, const Config& config) : Job(asked, Runtime(config)) {}
+
+Job::Job(const JobRequest& asked, Runtime&& started)
+    : Job(asked, open_model(started, asked), started) {}
+
+Job::Job(const JobRequest& asked, NamedSplit model, Runtime& started)
+    : runtime(std::move(started)),
+      checkpoint(std::move(model.checkpoint)),
+      devices(std::move(model.devices)),
+      options(std::move(model.options)),
+      split(std::move(model.split)) {
+  if (asked.memory || !asked.devices.empty()) split.memory.clear();
+  if (asked.memory) {
+    options.memory.reset();
+    for (const Device& device : devices) set_budget(device, *asked.memory);
+  }
+  if (asked.dtype) {
+    options.dtype = asked.dtype;
+  } else if (options.auto_dtype) {
+    options.dtype = runtime.choose(checkpoint, devices.front(), options).dtype;
+  }
+  options.auto_dtype = false;
+  options.compute_time = asked.compute_time;
+
+  if (asked.split) split.split = asked.split;
+  if (!asked.devices.empty() || split.split == Split::data || split.split == Split::tensor) {
+    split.cut.clear();
+  }
+  if (split.split == Split::data && split.batches == 1) split.batches = devices.size();
+  split.batches = asked.micro_batches.value_or(split.batches);
+  split.activation_bytes = asked.activation_bytes;
+  if (is_split() && asked.compute_time > Seconds{}) {
+    split.compute_times = compute_times(devices, asked.compute_time.value_or(Seconds{}));
   }
 }
 
 std::string label_of(const DeviceInfo& device) {
   const bool needs_label = device.simulated && !device.name.starts_with("Simulated");
   return needs_label ? device.name + " (simulated)" : device.name;
-}
-
-Table summary_of(const DeviceInfo& device, const Plan& plan) {
-  Table table("<<");
-  table.add({"Device", fmt::format("{}, {}", device.id, label_of(device))})
-      .add({"Model", fmt::format("{} in {}", format_size(plan.model_bytes),
-                                 count_of(plan.groups.size(), "group"))})
-      .add({"Budget", format_size(plan.budget_bytes)})
-      .add({"Resident", format_size(plan.resident_bytes)});
-  if (plan.streamed_bytes > 0) {
-    table.add(
-        {"Streamed",
-         fmt::format("{} a pass, through a ring of {}, at {}", format_size(plan.streamed_bytes),
-                     format_size(plan.ring_bytes), format_bandwidth(plan.link_bandwidth))});
-  }
-  if (plan.workspace_bytes > 0) table.add({"Workspace", format_size(plan.workspace_bytes)});
-  table.add({"Predicted", fmt::format("{} a pass; the bound is {}", format_duration(plan.predicted),
-                                      format_duration(plan.bound))});
-  return table;
-}
-
-Json figures_of(const DeviceInfo& device, const Plan& plan) {
-  return {{"device", device.id},
-          {"simulated", device.simulated},
-          {"model_bytes", plan.model_bytes},
-          {"budget_bytes", plan.budget_bytes},
-          {"resident_bytes", plan.resident_bytes},
-          {"streamed_bytes", plan.streamed_bytes},
-          {"ring_bytes", plan.ring_bytes},
-          {"workspace_bytes", plan.workspace_bytes},
-          {"link_bytes_per_second", plan.link_bandwidth},
-          {"predicted_seconds", plan.predicted.count()},
-          {"bound_seconds", plan.bound.count()},
-          {"reason", plan.reason}};
 }
 
 }  // namespace hoist::cli

@@ -7,8 +7,6 @@
 
 #include "command.hpp"
 #include "hoist/runtime.hpp"
-#include "json.hpp"
-#include "table.hpp"
 
 namespace hoist::cli {
 
@@ -23,27 +21,33 @@ struct JobRequest {
   std::vector<Flag> flags();
 
   std::string model;
-  std::optional<std::string> device;
+  std::vector<std::string> devices;
+  std::optional<Split> split;
+  std::optional<std::size_t> micro_batches;
+  std::uint64_t activation_bytes = 0;
   std::optional<std::string> memory;  ///< as written, since it may be a share of the device
   std::optional<DType> dtype;
   std::optional<Seconds> compute_time;
 };
 
-/// A model and the place for it. Nothing is loaded yet.
+/// A model and the devices for it. Nothing is loaded yet.
 struct Job {
   Job(const JobRequest& asked, const Config& config);
 
-  Checkpoint checkpoint;
+  [[nodiscard]] bool is_split() const { return devices.size() > 1; }
+
   Runtime runtime;
-  Device device;
+  Checkpoint checkpoint;
+  std::vector<Device> devices;  ///< never empty
   ModelOptions options;
+  SplitOptions split;
+
+ private:
+  Job(const JobRequest& asked, Runtime&& started);
+  Job(const JobRequest& asked, NamedSplit model, Runtime& started);
 };
 
 /// The device's name, and that it is simulated if it is.
 std::string label_of(const DeviceInfo& device);
-
-/// The figures that `plan` and `run` both begin with.
-Table summary_of(const DeviceInfo& device, const Plan& plan);
-Json figures_of(const DeviceInfo& device, const Plan& plan);
 
 }  // namespace hoist::cli

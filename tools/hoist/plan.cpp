@@ -8,16 +8,15 @@
 
 #include "commands.hpp"
 #include "context.hpp"
+#include "figures.hpp"
 #include "job.hpp"
-#include "json.hpp"
 
 namespace hoist::cli {
 namespace {
 
 struct PlanReport {
-  DeviceInfo device;
-  Plan plan;
-  std::optional<std::uint64_t> free_streaming_bytes{};  ///< only given a compute time
+  Figures figures;
+  std::optional<std::uint64_t> free_streaming_bytes{};  ///< on one device, given a compute time
 };
 
 constexpr std::size_t drawing_columns = 64;
@@ -76,14 +75,24 @@ std::string advice_on(const PlanReport& report) {
                      format_size(*report.free_streaming_bytes));
 }
 
+std::string text_of_split(const Figures& figures) {
+  std::string drawings;
+  for (std::size_t i = 0; i < figures.devices.size(); ++i) {
+    const Plan& plan = figures.split.plans[i];
+    if (plan.streamed_bytes > 0) drawings += figures.devices[i].id + '\n' + drawing_of(plan);
+  }
+  return figures.stages() + drawings + figures.summary().text();
+}
+
 std::string text_of(const PlanReport& report) {
-  const Plan& plan = report.plan;
+  if (report.figures.is_split()) return text_of_split(report.figures);
+  const Plan& plan = report.figures.total;
   Table groups("<><");
   groups.add({"GROUP", "SIZE", "PLACE"});
   for (const PlannedGroup& group : plan.groups) {
     groups.add({group.name, format_size(group.bytes), place_of(group)});
   }
-  Table summary = summary_of(report.device, plan);
+  Table summary = report.figures.summary();
   summary.add({"Reason", plan.reason});
   if (plan.streamed_bytes > 0 || report.free_streaming_bytes) {
     summary.add({"Advice", advice_on(report)});
@@ -92,25 +101,38 @@ std::string text_of(const PlanReport& report) {
 }
 
 Json json_of(const PlanReport& report) {
-  Json json = figures_of(report.device, report.plan);
+  Json json = report.figures.json();
   if (report.free_streaming_bytes) json.add("free_streaming_bytes", *report.free_streaming_bytes);
   Json groups = Json::array();
-  for (const PlannedGroup& group : report.plan.groups) {
-    groups.push({{"name", group.name},
-                 {"bytes", group.bytes},
-                 {"resident", group.is_resident()},
-                 {"resident_bytes", group.resident_bytes}});
+  for (std::size_t i = 0; i < report.figures.devices.size(); ++i) {
+    for (const PlannedGroup& group : report.figures.split.plans[i].groups) {
+      groups.push({{"name", group.name},
+                   {"device", report.figures.devices[i].id},
+                   {"bytes", group.bytes},
+                   {"resident", group.is_resident()},
+                   {"resident_bytes", group.resident_bytes}});
+    }
   }
   return json.add("groups", std::move(groups));
 }
 
-std::string plan_model(const JobRequest& asked, const Context& context) {
-  const Job job(asked, context.config);
-  PlanReport report{job.device.info(), job.runtime.plan(job.checkpoint, job.device, job.options)};
+PlanReport plan_of(const Job& job) {
+  if (job.is_split()) {
+    return {{job.devices,
+             job.runtime.plan_split(job.checkpoint, job.devices, job.options, job.split),
+             job.split.batches}};
+  }
+  const Device& device = job.devices.front();
+  PlanReport report{{device, job.runtime.plan(job.checkpoint, device, job.options)}};
   if (job.options.compute_time) {
     report.free_streaming_bytes =
-        job.runtime.free_streaming_budget(job.checkpoint, job.device, job.options);
+        job.runtime.free_streaming_budget(job.checkpoint, device, job.options);
   }
+  return report;
+}
+
+std::string plan_model(const JobRequest& asked, const Context& context) {
+  const PlanReport report = plan_of(Job(asked, context.config));
   return context.json ? json_of(report).document() : text_of(report);
 }
 
@@ -127,7 +149,9 @@ Command plan_command() {
               {{"Predict a pass within 2 GiB",
                 "hoist plan model.safetensors --memory 2GiB --compute-ms 40"},
                {"The same for a card that is not here",
-                "hoist plan model.safetensors --device sim --set backends.sim.bandwidth=12GB/s"}},
+                "hoist plan model.safetensors --device sim --set backends.sim.bandwidth=12GB/s"},
+               {"Cut it into stages for two cards",
+                "hoist plan model.safetensors --device cuda:0 --device rocm:0 --compute-ms 40"}},
           .flags = asked->flags(),
           .run = [asked](const Context& context) { return plan_model(*asked, context); }};
 }

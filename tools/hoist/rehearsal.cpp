@@ -4,12 +4,11 @@
 
 #include <algorithm>
 #include <chrono>
+#include <mutex>
 #include <utility>
 
 #include "checksum.hpp"
 #include "console.hpp"
-#include "hoist/error.hpp"
-#include "patches.hpp"
 
 namespace hoist::cli {
 namespace {
@@ -20,91 +19,177 @@ double ratio(std::uint64_t part, std::uint64_t whole) {
   return static_cast<double>(part) / static_cast<double>(whole);
 }
 
-/// The part of a pass's compute time that one group takes.
-double share_of(const PlannedGroup& group, const Plan& plan) {
-  return plan.model_bytes > 0 ? ratio(group.bytes, plan.model_bytes) : ratio(1, plan.groups.size());
-}
+/// A device's part in the rehearsal. One thread at a time uses it.
+struct Player {
+  Model model;
+  std::vector<PlannedGroup> groups = model.plan().groups;
+  std::size_t turns = 0;  ///< in this pass
+  Checksummer checksummer{};
+  std::vector<ReadBack> tensors{};
+};
+
+class Rehearsal {
+ public:
+  Rehearsal(const Job& job, const std::vector<Patch>& patches) : job_(job) {
+    bar_.show("loading", 0);
+    ModelOptions options = job.options;
+    options.compute_time = compute_;
+    options.patches = patches;
+    if (job.is_split()) {
+      const SplitModel& model =
+          split_.emplace(job.runtime.load_split(job.checkpoint, job.devices, options, job.split));
+      plan_ = model.plan();
+      for (const Stage& stage : model.stages()) players_.push_back({stage.model});
+    } else {
+      players_.push_back({job.runtime.load(job.checkpoint, job.devices.front(), options)});
+      plan_.model_bytes = players_.front().model.plan().model_bytes;
+    }
+  }
+
+  RunReport run(unsigned passes, bool verify) {
+    std::vector<Pass> times;
+    times.reserve(passes);
+    for (unsigned pass = 1; pass <= passes; ++pass) {
+      label_ = fmt::format("pass {} of {}", pass, passes);
+      reads_back_ = verify && pass == passes;
+      leases_ = passes * leases_in_a_pass();
+      times.push_back(timed_pass());
+    }
+
+    const Model& first = players_.front().model;
+    RunReport report{.figures = split_ ? Figures(job_.devices, split_->plan(), job_.split.batches)
+                                       : Figures(first.device(), first.plan()),
+                     .passes = std::move(times)};
+    report.unmatched_keys.assign(first.unmatched_keys().begin(), first.unmatched_keys().end());
+    for (const Device& device : job_.devices) {
+      report.peak_bytes = std::max(report.peak_bytes, device.memory().peak_bytes);
+    }
+    if (verify) report.tensors = join_stages(job_, split_, read_back());
+    return report;
+  }
+
+ private:
+  Pass timed_pass() {
+    for (Player& player : players_) player.turns = 0;
+    if (!split_) {
+      play(players_.front());
+    } else if (plan_.split == Split::tensor) {
+      for (std::size_t batch = 0; batch < job_.split.batches; ++batch) play_together(*split_);
+    } else {
+      split_->run([this](const Turn& turn) { play(players_[turn.stage.index]); },
+                  {.batches = job_.split.batches});
+    }
+    for (const Player& player : players_) player.model.device().stream().synchronize();
+
+    const auto end = Clock::now();
+    const Seconds time = end - std::exchange(start_, end);
+    const ModelStats before = std::exchange(totals_, {});
+    for (const Player& player : players_) {
+      const ModelStats stats = player.model.stats();
+      totals_.bytes_moved += stats.bytes_moved;
+      totals_.bytes_read += stats.bytes_read;
+    }
+    return {.time = time,
+            .stall = std::max(time - kernels_time(), Seconds::zero()),
+            .bytes_moved = totals_.bytes_moved - before.bytes_moved,
+            .bytes_read = totals_.bytes_read - before.bytes_read};
+  }
+
+  void play(Player& player) {
+    for (std::size_t group = 0; group < player.groups.size(); ++group) play(player, group);
+    ++player.turns;
+  }
+
+  void play(Player& player, std::size_t group) {
+    const Device& device = player.model.device();
+    const Stream stream = device.stream();
+    const Lease lease = player.model.lease(group, stream);
+    const std::vector<Weight> weights = lease.weights();  // which decodes those that are packed
+    const double share = plan_.model_bytes > 0
+                             ? ratio(player.groups[group].bytes, plan_.model_bytes)
+                             : ratio(1, player.groups.size());
+    if (compute_ > Seconds::zero()) stream.occupy(compute_ * share);
+    if (reads_back_ && player.turns == 0) {
+      for (const Weight& weight : weights) {
+        player.tensors.push_back({std::string(weight.name), weight.dtype,
+                                  player.checksummer.of_buffer(job_.runtime, weight.buffer, stream),
+                                  weight.buffer.bytes(), device.info().id});
+      }
+    }
+    const std::lock_guard lock(bar_mutex_);
+    bar_.show(label_, std::min(ratio(++leased_, leases_), 1.0));
+  }
+
+  /// The shards of a group run side by side, and then each device gets all of their results.
+  void play_together(const SplitModel& model) {
+    const std::uint64_t each = job_.split.activation_bytes / players_.size();
+    std::vector<Tensor> results;
+    std::vector<TensorView> wholes;
+    results.reserve(players_.size());
+    wholes.reserve(players_.size());
+    for (const Player& player : players_) {
+      const Device& device = player.model.device();
+      results.push_back(Tensor::empty(DType::u8, {each}, device));
+      wholes.push_back(Tensor::empty(DType::u8, {each * players_.size()}, device).view());
+    }
+    for (std::size_t group = 0; group < plan_.order.size(); ++group) {
+      for (Player& player : players_) play(player, group);
+      if (each > 0) model.gather(results, wholes).wait();
+    }
+    for (Player& player : players_) ++player.turns;
+  }
+
+  /// What the pass would have taken if nothing had had to move.
+  [[nodiscard]] Seconds kernels_time() const {
+    if (!split_) return compute_;
+    std::vector<StagePlan> stages;
+    Seconds busiest{};
+    for (const StagePlan& stage : plan_.stages) {
+      if (stage.steps.count == 0) continue;
+      busiest = std::max(busiest, players_[stages.size()].turns * stage.compute);
+      stages.push_back({.device = stage.device, .compute = stage.compute, .time = stage.compute});
+    }
+    return plan_.split == Split::pipeline ? pipeline_time(stages, job_.split.batches) : busiest;
+  }
+
+  [[nodiscard]] std::uint64_t leases_in_a_pass() const {
+    if (!split_) return players_.front().groups.size();
+    return job_.split.batches * plan_.order.size() *
+           (plan_.split == Split::tensor ? players_.size() : 1);
+  }
+
+  /// A replica that was dealt nothing is read now.
+  std::vector<std::vector<ReadBack>> read_back() {
+    std::vector<std::vector<ReadBack>> stages;
+    stages.reserve(players_.size());
+    for (Player& player : players_) {
+      if (player.turns == 0) play(player);
+      stages.push_back(std::move(player.tensors));
+    }
+    return stages;
+  }
+
+  const Job& job_;
+  const Seconds compute_ = job_.options.compute_time.value_or(Seconds::zero());
+  Clock::time_point start_ = Clock::now();  // of this pass
+  std::optional<SplitModel> split_;
+  SplitPlan plan_;  // as it was loaded
+  std::vector<Player> players_;
+  ModelStats totals_;
+  bool reads_back_ = false;
+
+  std::string label_;
+  std::uint64_t leases_ = 0;
+  std::mutex bar_mutex_;  // guards the two below
+  ProgressBar bar_;
+  std::uint64_t leased_ = 0;
+};
 
 }  // namespace
 
 RunReport rehearse(const Job& job, const std::vector<Patch>& patches, unsigned passes,
                    bool verify) {
-  const Stream stream = job.device.stream();
-  const Seconds compute = job.options.compute_time.value_or(Seconds::zero());
-  RunReport report;
-  if (verify) report.tensors.emplace();
-  Checksummer checksummer;
-  ProgressBar bar;
-
-  bar.show("loading", 0);
-  auto start = Clock::now();
-  ModelOptions options = job.options;
-  options.compute_time = compute;
-  options.patches = patches;
-  const Model model = job.runtime.load(job.checkpoint, job.device, options);
-  report.unmatched_keys.assign(model.unmatched_keys().begin(), model.unmatched_keys().end());
-  const Plan plan = model.plan();
-  const auto& groups = plan.groups;
-  ModelStats stats;
-
-  for (unsigned pass = 1; pass <= passes; ++pass) {
-    const std::string label = fmt::format("pass {} of {}", pass, passes);
-    for (std::size_t i = 0; i < groups.size(); ++i) {
-      const Lease lease = model.lease(i, stream);
-      const std::vector<Weight> weights = lease.weights();  // which decodes those that are packed
-      if (compute > Seconds::zero()) stream.occupy(compute * share_of(groups[i], plan));
-      if (verify && pass == passes) {
-        for (const Weight& weight : weights) {
-          report.tensors->push_back({std::string(weight.name), weight.dtype,
-                                     checksummer.of_buffer(job.runtime, weight.buffer, stream)});
-        }
-      }
-      bar.show(label, (pass - 1 + ratio(i + 1, groups.size())) / passes);
-    }
-    stream.synchronize();
-
-    const auto end = Clock::now();
-    const Seconds time = end - std::exchange(start, end);
-    const ModelStats before = std::exchange(stats, model.stats());
-    report.passes.push_back({.time = time,
-                             .stall = std::max(time - compute, Seconds::zero()),
-                             .bytes_moved = stats.bytes_moved - before.bytes_moved,
-                             .bytes_read = stats.bytes_read - before.bytes_read});
-  }
-
-  report.device = job.device.info();
-  report.plan = model.plan();
-  report.peak_bytes = job.device.memory().peak_bytes;
-  return report;
-}
-
-std::size_t compare_with_file(const Job& job, const std::vector<Patch>& patches,
-                              const std::vector<ReadBack>& tensors) {
-  const auto merged = checksums_on_host(job, patches);
-  const LayoutRegistry layouts = job.runtime.layouts();
-  Checksummer checksummer;
-  ProgressBar bar;
-  for (std::size_t i = 0; i < tensors.size(); ++i) {
-    bar.show("verifying", ratio(i, tensors.size()));
-    const auto& [name, dtype, found] = tensors[i];
-    const TensorInfo& tensor = *job.checkpoint.find(name);
-    const Quantization* packed =
-        job.options.dtype ? job.checkpoint.quantization_of(tensor) : nullptr;
-    const auto patched = merged.find(name);
-    const std::uint32_t expected =
-        patched != merged.end() ? patched->second
-        : packed != nullptr
-            ? checksummer.of_decoded(job.checkpoint, tensor, *layouts.at(packed->layout), dtype)
-            : checksummer.of_stored(job.checkpoint, tensor, dtype);
-    if (found != expected) {
-      throw Error(ErrorCode::failed,
-                  fmt::format("{}: tensor \"{}\" has CRC-32 {} on the device but {} in {}{}",
-                              job.device.info().id, name, format_checksum(found),
-                              format_checksum(expected), job.checkpoint.path().native(),
-                              patched != merged.end() ? " as patched on the host" : ""));
-    }
-  }
-  return merged.size();
+  return Rehearsal(job, patches).run(passes, verify);
 }
 
 }  // namespace hoist::cli

@@ -7,7 +7,9 @@
 #include <string>
 #include <vector>
 
+#include "figures.hpp"
 #include "job.hpp"
+#include "read_back.hpp"
 
 namespace hoist::cli {
 
@@ -18,29 +20,16 @@ struct Pass {
   std::uint64_t bytes_read = 0;  ///< from the checkpoint
 };
 
-/// A weight as it was read back from the device.
-struct ReadBack {
-  std::string name;
-  DType dtype = DType::f32;
-  std::uint32_t crc32 = 0;
-};
-
 struct RunReport {
-  DeviceInfo device;
-  Plan plan;
-  std::uint64_t peak_bytes = 0;
-  std::vector<Pass> passes;
-  std::optional<std::vector<ReadBack>> tensors;
+  Figures figures;
+  std::uint64_t peak_bytes = 0;  ///< on any one device
+  std::vector<Pass> passes{};
+  std::optional<std::vector<ReadBack>> tensors{};
   std::size_t patched = 0;  ///< of those tensors
-  std::vector<std::string> unmatched_keys;
+  std::vector<std::string> unmatched_keys{};
 };
 
 /// Does what an application would, with Stream::occupy in place of its kernels.
 RunReport rehearse(const Job& job, const std::vector<Patch>& patches, unsigned passes, bool verify);
-
-/// Reads the file again by the simplest way, which shares nothing with the transfers. Returns
-/// how many tensors are patched, and so were compared with a merge on the host instead.
-std::size_t compare_with_file(const Job& job, const std::vector<Patch>& patches,
-                              const std::vector<ReadBack>& tensors);
 
 }  // namespace hoist::cli

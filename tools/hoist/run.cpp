@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <iterator>
 #include <memory>
 #include <utility>
 
@@ -54,14 +56,15 @@ std::string text_of(const RunReport& report) {
     passes.add({std::to_string(i + 1), format_duration(pass.time), format_duration(pass.stall),
                 format_size(pass.bytes_moved), note});
   }
-  Table summary = summary_of(report.device, report.plan);
-  summary.add({"Peak", format_size(report.peak_bytes) + " reserved"});
+  Table summary = report.figures.summary();
+  summary.add({"Peak", format_size(report.peak_bytes) + " reserved" +
+                           (report.figures.is_split() ? " on one device" : "")});
   if (report.tensors) {
     std::string verdict = count_of(report.tensors->size(), "tensor") + ", equal to the file";
     if (report.patched > 0) verdict += fmt::format(" ({} as patched on the host)", report.patched);
     summary.add({"Verified", verdict});
   }
-  return fmt::format("{}\n{}", passes.text(), summary.text());
+  return fmt::format("{}\n{}{}", passes.text(), report.figures.stages(), summary.text());
 }
 
 Json json_of(const RunReport& report) {
@@ -72,14 +75,15 @@ Json json_of(const RunReport& report) {
                  {"bytes_read", pass.bytes_read},
                  {"stall_seconds", pass.stall.count()}});
   }
-  Json json = figures_of(report.device, report.plan);
+  Json json = report.figures.json();
   json.add("peak_bytes", report.peak_bytes)
       .add("unmatched_keys", report.unmatched_keys)
       .add("passes", std::move(passes));
   if (report.tensors) {
     Json tensors = Json::array();
-    for (const auto& [name, dtype, crc32] : *report.tensors) {
-      tensors.push({{"name", name}, {"dtype", name_of(dtype)}, {"crc32", crc32}});
+    for (const ReadBack& tensor : *report.tensors) {
+      tensors.push(
+          {{"name", tensor.name}, {"dtype", name_of(tensor.dtype)}, {"crc32", tensor.crc32}});
     }
     json.add("tensors", std::move(tensors));
   }
@@ -88,7 +92,8 @@ Json json_of(const RunReport& report) {
 
 std::string run_model(const RunRequest& asked, const Context& context) {
   const Job job(asked.job, context.config);
-  const std::vector<Patch> patches = open_patches(asked.patches);
+  std::vector<Patch> patches = job.options.patches;
+  std::ranges::copy(open_patches(asked.patches), std::back_inserter(patches));
   RunReport report = rehearse(job, patches, asked.passes, asked.verify);
   warn_of_unmatched(report.unmatched_keys);
   if (report.tensors) report.patched = compare_with_file(job, patches, *report.tensors);
