@@ -105,6 +105,21 @@ def test_any_budget_from_the_largest_group_up_gives_the_same_tokens(
     assert result["peak_bytes"] <= budget
 
 
+@pytest.mark.parametrize("groups", [None, 1.5])
+@pytest.mark.parametrize("others", [["sim:1"], ["cpu", "sim:1"]], ids="+".join)
+def test_several_devices_give_the_same_tokens(gpt2, tiny, expected, largest_group, others, groups):
+    flags = [*DEVICES["sim"], "--set", "backends.sim.devices=2"]
+    flags += [word for device in others for word in ("--device", device)]
+    flags += ["--memory", str(int(groups * largest_group))] if groups else []
+    result = gpt2.generate(tiny, PROMPT, TOKENS, *flags)
+    assert_agrees(result, expected)
+    assert len(result["stages"]) == 1 + len(others)
+    assert (result["streamed_bytes"] > 0) == bool(groups)
+    for stage in result["stages"]:
+        assert stage["steps"] > 0
+        assert not groups or stage["peak_bytes"] <= groups * largest_group
+
+
 def test_without_flags_it_prints_the_whole_text_from_a_real_device(gpt2, tiny, expected):
     result = gpt2.run(tiny, "--prompt", PROMPT, "--tokens", str(TOKENS))
     assert result.returncode == 0

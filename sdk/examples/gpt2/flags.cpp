@@ -23,8 +23,11 @@ std::optional<Flags> parse_flags(int argc, const char* const* argv) {
   app.add_option("--prompt", flags.prompt, "The text to continue")->required();
   app.add_option("--tokens", tokens, "How many tokens to add, unless the model ends the text first")
       ->capture_default_str();
-  optional("--device", "ID", flags.device, "cpu, sim:0, ...; by default the best that can run it");
-  optional("--memory", "SIZE", flags.memory, "The budget for weights: 256MiB, 1.5GB, 50%");
+  app.add_option("--device", flags.devices,
+                 "cpu, sim:0, ...; by default the best that can run it. Several share the layers")
+      ->type_name("ID")
+      ->allow_extra_args(false);
+  optional("--memory", "SIZE", flags.memory, "The budget of each device: 256MiB, 1.5GB, 50%");
   optional("--config", "FILE", flags.config, "Hoist's settings, in TOML");
   app.add_option("--set", flags.settings, "One setting; may be repeated")
       ->type_name("KEY=VALUE")

@@ -12,7 +12,7 @@ struct Flags {
   std::filesystem::path folder;
   std::string prompt;
   std::size_t tokens = 0;
-  std::optional<std::string> device;
+  std::vector<std::string> devices;
   std::optional<std::string> memory;
   std::optional<std::string> config;
   std::vector<std::string> settings;

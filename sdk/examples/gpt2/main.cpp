@@ -20,12 +20,25 @@ hoist::Config read_config(const Flags& flags) {
 }
 
 /// The kernels here are host functions, which not every device can run.
-hoist::Device choose_device(const hoist::Runtime& runtime, const Flags& flags) {
-  hoist::Device device = flags.device ? runtime.device(*flags.device) : runtime.best_device();
-  if (device.capabilities().host_functions) return device;
-  if (!flags.device) return runtime.device("cpu");
-  refuse("{} cannot run host functions, which this example's kernels are; use --device cpu or sim",
-         device.info().id);
+std::vector<hoist::Device> choose_devices(const hoist::Runtime& runtime, const Flags& flags) {
+  std::vector<hoist::Device> devices;
+  devices.reserve(flags.devices.size());
+  for (const std::string& id : flags.devices) devices.push_back(runtime.device(id));
+  if (devices.empty()) devices = runtime.split_devices();
+  if (devices.empty()) {
+    const hoist::Device best = runtime.best_device();
+    devices.push_back(best.capabilities().host_functions ? best : runtime.device("cpu"));
+  }
+  for (const hoist::Device& device : devices) {
+    if (!device.capabilities().host_functions) {
+      refuse(
+          "{} cannot run host functions, which this example's kernels are; use --device cpu or sim",
+          device.info().id);
+    }
+    if (flags.memory)
+      device.set_budget(hoist::parse_size(*flags.memory, device.info().total_bytes));
+  }
+  return devices;
 }
 
 void run(const Flags& flags) {
@@ -36,19 +49,17 @@ void run(const Flags& flags) {
   Sequence sequence(model, tokenizer.encode(flags.prompt), flags.tokens);
 
   const hoist::Runtime runtime(read_config(flags));
-  const hoist::Device device = choose_device(runtime, flags);
-  if (flags.memory) device.set_budget(hoist::parse_size(*flags.memory, device.info().total_bytes));
+  const std::vector<hoist::Device> devices = choose_devices(runtime, flags);
 
   const auto start = std::chrono::steady_clock::now();
-  const hoist::Plan plan = generate(runtime, device, checkpoint, pass, sequence);
+  const hoist::SplitPlan plan = generate(runtime, devices, checkpoint, pass, sequence);
   const Report report{.prompt = flags.prompt,
                       .prompt_tokens = sequence.prompt(),
                       .continuation = tokenizer.decode(sequence.generated()),
                       .new_tokens = sequence.generated(),
                       .elapsed = std::chrono::steady_clock::now() - start,
-                      .device = device.info(),
-                      .plan = plan,
-                      .peak_bytes = device.memory().peak_bytes};
+                      .model_bytes = plan.model_bytes,
+                      .stages = report_stages(plan, devices)};
   (flags.json ? print_json : print_text)(report);
 }
 

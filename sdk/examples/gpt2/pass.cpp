@@ -48,8 +48,7 @@ void normalize(Sequence& sequence, const Weights& weights) {
 
 void choose_token(Sequence& sequence, const Weights& weights) {
   const std::size_t best = best_match(sequence.hidden, weights[0], sequence.model.vocabulary);
-  sequence.cached = sequence.tokens.size();
-  sequence.tokens.push_back(static_cast<Token>(best));
+  sequence.append(static_cast<Token>(best));
 }
 
 using Tensors = std::vector<std::pair<std::string, hoist::Shape>>;
@@ -100,15 +99,19 @@ Pass describe_pass(const Architecture& model, const hoist::Checkpoint& checkpoin
   const Tensors layer = layer_tensors(model.width, model.inner_width);
   const Tensors norm{{"weight", {model.width}}, {"bias", {model.width}}};
 
+  const auto layer_work = static_cast<double>(4 * model.width + 2 * model.inner_width);
+
   std::vector<Step> steps;
   steps.push_back({group(prefix + "wte", token_table), embed_tokens});
   steps.push_back({group(prefix + "wpe", position_table), add_positions});
   for (std::size_t i = 0; i < model.layers; ++i) {
     steps.push_back({group(fmt::format("{}h.{}", prefix, i), layer),
-                     [i](Sequence& sequence, const Weights& w) { transform(sequence, w, i); }});
+                     [i](Sequence& sequence, const Weights& w) { transform(sequence, w, i); },
+                     layer_work});
   }
   steps.push_back({group(prefix + "ln_f", norm), normalize});
-  steps.push_back({group(model.tied ? prefix + "wte" : "lm_head", token_table), choose_token});
+  steps.push_back({group(model.tied ? prefix + "wte" : "lm_head", token_table), choose_token,
+                   static_cast<double>(model.vocabulary)});
   return {std::move(steps)};
 }
 
@@ -126,6 +129,13 @@ std::vector<std::string> Pass::order() const {
   names.reserve(steps.size());
   for (const Step& step : steps) names.push_back(step.group.name);
   return names;
+}
+
+std::vector<double> Pass::work() const {
+  std::vector<double> amounts;
+  amounts.reserve(steps.size());
+  for (const Step& step : steps) amounts.push_back(step.work);
+  return amounts;
 }
 
 }  // namespace gpt2

@@ -18,6 +18,7 @@ using Weights = std::vector<const float*>;
 struct Step {
   hoist::Group group;
   std::function<void(Sequence&, const Weights&)> kernel;
+  double work = 0;  ///< in products of two rows as wide as the model
 };
 
 /// What adds one token to a sequence. A step needs one group, so the largest group is budget
@@ -29,6 +30,7 @@ struct Pass {
   [[nodiscard]] std::vector<hoist::Group> groups() const;
   /// The group of each step: a tied token embedding comes both first and last.
   [[nodiscard]] std::vector<std::string> order() const;
+  [[nodiscard]] std::vector<double> work() const;
 };
 
 /// Refuses a checkpoint that lacks a tensor of the architecture, or has it in another shape.

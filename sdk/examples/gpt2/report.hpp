@@ -1,14 +1,25 @@
 #pragma once
 
-#include <hoist/device_info.hpp>
-#include <hoist/plan.hpp>
+#include <hoist/split.hpp>
 
 #include <span>
 #include <string>
+#include <vector>
 
 #include "folder.hpp"
 
 namespace gpt2 {
+
+struct StageReport {
+  std::string device;
+  bool simulated = false;
+  hoist::Interval steps;
+  std::uint64_t streamed_bytes = 0;
+  std::uint64_t peak_bytes = 0;
+};
+
+std::vector<StageReport> report_stages(const hoist::SplitPlan& plan,
+                                       const std::vector<hoist::Device>& devices);
 
 struct Report {
   std::string prompt;
@@ -16,9 +27,8 @@ struct Report {
   std::string continuation;  ///< bytes; what is not UTF-8 is printed as U+FFFD
   std::span<const Token> new_tokens;
   hoist::Seconds elapsed;  ///< loading the weights included
-  hoist::DeviceInfo device;
-  hoist::Plan plan;
-  std::uint64_t peak_bytes;
+  std::uint64_t model_bytes;
+  std::vector<StageReport> stages;  ///< one for each device
 };
 
 /// The text on standard output, and the figures on standard error.

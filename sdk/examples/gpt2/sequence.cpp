@@ -31,4 +31,13 @@ bool Sequence::is_complete() const {
          (!generated().empty() && tokens.back() == model.end_of_text);
 }
 
+std::size_t Sequence::hidden_bytes() const {
+  return (tokens.size() - cached) * model.width * sizeof(float);
+}
+
+void Sequence::append(Token token) {
+  cached = tokens.size();
+  tokens.push_back(token);
+}
+
 }  // namespace gpt2

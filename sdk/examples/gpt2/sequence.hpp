@@ -17,6 +17,11 @@ struct Sequence {
   [[nodiscard]] std::span<const Token> generated() const;
   /// Whether all the tokens asked for are there, or the model has ended the text.
   [[nodiscard]] bool is_complete() const;
+  /// Of `hidden` in the next pass, which is the most in the first.
+  [[nodiscard]] std::size_t hidden_bytes() const;
+
+  /// Ends a pass.
+  void append(Token token);
 
   Architecture model;
   std::vector<Token> tokens;
