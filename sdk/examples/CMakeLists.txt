@@ -1,2 +1,3 @@
 add_subdirectory(gpt2)
 add_subdirectory(pipeline)
+add_subdirectory(scaling)
