@@ -35,10 +35,13 @@ struct Outcome {
   Seconds predicted;  ///< beforehand, given the compute time
 };
 
+enum class Tracing : bool { off, on };
+
 /// The model is told neither the order nor the compute time.
 Outcome run_hoist(const Config& config, std::string_view backend, const Checkpoint& checkpoint,
-                  const StreamCase& job) {
+                  const StreamCase& job, Tracing tracing = Tracing::off) {
   const Runtime runtime(config);
+  if (tracing == Tracing::on) runtime.start_trace();
   const Device device = runtime.device(backend);
   const Stream stream = device.stream();
   device.set_budget(job.budget());
@@ -50,6 +53,7 @@ Outcome run_hoist(const Config& config, std::string_view backend, const Checkpoi
   for (Seconds& pass : passes) pass = time_pass(model, stream, job);
   if (device.memory().peak_bytes > job.budget())
     throw std::runtime_error("the budget was exceeded");
+  if (runtime.stop_trace().dropped > 0) throw std::runtime_error("the trace is incomplete");
   std::ranges::sort(passes);
   return {passes[passes.size() / 2], plan.predicted};
 }
@@ -57,6 +61,10 @@ Outcome run_hoist(const Config& config, std::string_view backend, const Checkpoi
 void report(const std::string& name, const StreamCase& job, const Outcome& outcome) {
   print({name, outcome.pass, job.bound(), "bound"});
   print({name, outcome.pass, outcome.predicted, "prediction"});
+}
+
+void report_traced(const std::string& name, const Outcome& traced, const Outcome& untraced) {
+  print({name + ", traced", traced.pass, untraced.pass, "not traced"});
 }
 
 /// The other policies hardly use the processor, so all of theirs run at once, and ours alone.
@@ -76,6 +84,9 @@ void compare(std::string_view model, const std::vector<StreamCase>& jobs) {
                                          100 * job.held, job.balance);
     const Outcome outcome = run_hoist(job.config(), "sim", file.open(), job);
     report(name, job, outcome);
+    if (job.held == 0.75 && job.balance == 1) {
+      report_traced(name, run_hoist(job.config(), "sim", file.open(), job, Tracing::on), outcome);
+    }
     for (const Policy& policy : policies) {
       const Seconds time = (peer++)->get();
       print({name, outcome.pass, time, policy.name,
@@ -110,8 +121,12 @@ void fast_link() {
                             .set("backends.sim.copy=false")
                             .set("backends.sim.memory=16GiB")
                             .set("host.pinned=16GiB");
-  report("1000 x 16 MiB in pinned memory, 25 GB/s, 50% held (simulated, not copied)", job,
-         run_hoist(config, "sim", untouched(1000, 16 * mib), job));
+  const Checkpoint checkpoint = untouched(1000, 16 * mib);
+  const std::string name =
+      "1000 x 16 MiB in pinned memory, 25 GB/s, 50% held (simulated, not copied)";
+  const Outcome outcome = run_hoist(config, "sim", checkpoint, job);
+  report(name, job, outcome);
+  report_traced(name, run_hoist(config, "sim", checkpoint, job, Tracing::on), outcome);
 }
 
 void blocking_backend() {
@@ -128,15 +143,21 @@ void costs_on_the_host() {
   const Stream stream = device.stream();
   const Model model = runtime.load(untouched(64, mib), device);
   runtime.prepare({model}).wait();
-  constexpr std::size_t leases = 64 * 10'000;
-  auto start = Clock::now();
-  for (std::size_t lease = 0; lease < leases; ++lease)
-    std::ignore = model.lease(lease % 64, stream);
-  print({"lease and release a resident group", Seconds(Clock::now() - start) / leases,
-         Seconds(1e-6), "limit", "", nanoseconds});
+  const auto time_leases = [&](std::size_t leases) {
+    const auto start = Clock::now();
+    for (std::size_t lease = 0; lease < leases; ++lease)
+      std::ignore = model.lease(lease % 64, stream);
+    return Seconds(Clock::now() - start) / static_cast<double>(leases);
+  };
+  const Seconds untraced = time_leases(640'000);
+  print({"lease and release a resident group", untraced, Seconds(1e-6), "limit", "", nanoseconds});
+  runtime.start_trace();
+  print({"lease and release a resident group, traced (simulated)", time_leases(3'200), untraced,
+         "not traced", "two timestamps in the stream", nanoseconds});
+  runtime.stop_trace();
 
   const Checkpoint many = untouched(10'000, mib);
-  start = Clock::now();
+  const auto start = Clock::now();
   const Plan plan =
       runtime.plan(many, device, {.memory = 5000 * mib, .compute_time = Seconds(1.3)});
   print({"plan 10,000 groups, 50% held", Clock::now() - start, Seconds(0.1), "limit",

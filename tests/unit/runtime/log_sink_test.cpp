@@ -36,9 +36,10 @@ TEST(LogSink, IsGoneWithItsRuntimeThoughModelsLiveOn) {
 
 TEST(LogSink, IsGoneIfTheRuntimeCannotBeMade) {
   const auto token = std::make_shared<int>();
-  EXPECT_THROW(
-      Runtime(talkative().set("plugins.required=absent"), [token](LogLevel, std::string_view) {}),
-      Error);
+  EXPECT_TRUE(throws(ErrorCode::not_found, {"absent"}, [&] {
+    const Runtime runtime(talkative().set("plugins.required=absent"),
+                          [token](LogLevel, std::string_view) {});
+  }));
   EXPECT_EQ(token.use_count(), 1);
 }
 
