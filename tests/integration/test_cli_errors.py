@@ -29,7 +29,7 @@ def with_header(header, data=b""):
         ("run m --compute-ms nan", '--compute-ms: "nan"'),
         ("plan m --compute-ms inf", '--compute-ms: "inf"'),
         ("plan m --compute-ms=-1", '--compute-ms: "-1"'),
-        ("run m --dtype u8", '--dtype: "u8" is not one of f32, f16 and bf16'),
+        ("run m --dtype u8", '--dtype: "u8" is not one of f32, f16, bf16 and auto'),
         ("run m --memory 1,5GB", '--memory: "1,5GB" is not a size'),
         ("run m --memory 150%", "more than 100%"),
         ("devices --set host.pined=1G", "did you mean host.pinned?"),

@@ -17,6 +17,11 @@ std::vector<Command> all_commands(Context& context) {
   commands.push_back(config_show_command());
   commands.push_back(config_keys_command());
   commands.push_back(config_schema_command());
+  commands.push_back(policy_dtypes_command());
+  commands.push_back(policy_placement_command());
+  commands.push_back(policy_attention_command());
+  commands.push_back(policy_execution_command());
+  commands.push_back(policy_memory_command());
   commands.push_back(conform_command());
   for (Command& command : commands) command.flags = command.flags + context.flags();
   return commands;

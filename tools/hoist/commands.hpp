@@ -16,6 +16,11 @@ Command convert_command();
 Command devices_command();
 Command inspect_command();
 Command plan_command();
+Command policy_attention_command();
+Command policy_dtypes_command();
+Command policy_execution_command();
+Command policy_memory_command();
+Command policy_placement_command();
 Command route_command();
 Command run_command();
 

@@ -85,6 +85,10 @@ Table Figures::summary() const {
   }
   const std::size_t groups = is_split() ? split.order.size() : total.groups.size();
   table.add({"Model", format_size(total.model_bytes) + " in " + count_of(groups, "group")});
+  if (automatic && automatic->dtype) {
+    table.add({"Dtype", std::string(name_of(*automatic->dtype))});
+    for (const std::string& reason : automatic->reasons) table.add({"", "- " + reason});
+  }
   if (is_split()) {
     table.add({"Split", fmt::format("{}: {}", name_of(split.split), split.reason)});
   } else {
@@ -110,6 +114,9 @@ Json Figures::json() const {
   std::string ids;
   for (const DeviceInfo& device : devices) ids += (ids.empty() ? "" : ",") + device.id;
   Json json = fields_of(ids, std::ranges::any_of(devices, &DeviceInfo::simulated), total);
+  if (automatic && automatic->dtype) {
+    json.add("dtype", name_of(*automatic->dtype)).add("policy_reasons", automatic->reasons);
+  }
   if (!is_split()) return json;
   Json stages = Json::array();
   for (std::size_t i = 0; i < devices.size(); ++i) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -27,6 +28,7 @@ struct Figures {
   std::size_t micro_batches = 1;
   /// The devices' plans added up, with the largest of their budgets.
   Plan total;
+  std::optional<ModelChoice> automatic{};  ///< if the policy chose the dtype
 };
 
 }  // namespace hoist::cli

@@ -17,7 +17,7 @@ DType parse_float_dtype(const std::string& text) {
   for (const DType dtype : {DType::f32, DType::f16, DType::bf16}) {
     if (strcasecmp(text.c_str(), std::string(name_of(dtype)).c_str()) == 0) return dtype;
   }
-  refuse(fmt::format("\"{}\" is not one of f32, f16 and bf16", text));
+  refuse(fmt::format("\"{}\" is not one of f32, f16, bf16 and auto", text));
 }
 
 std::string checked_size(const std::string& text) {
@@ -33,11 +33,8 @@ Seconds parse_milliseconds(const std::string& text) {
 /// A path goes before a name of the config.
 bool is_name(const Runtime& runtime, const std::string& model) {
   std::error_code ignored;
-  const auto matches = [&](const std::string& name) {
-    return strcasecmp(name.c_str(), model.c_str()) == 0;
-  };
-  return !std::filesystem::exists(model, ignored) &&
-         std::ranges::any_of(runtime.model_names(), matches);
+  return !runtime.model_names().empty() && model.find_first_of("/.") == std::string::npos &&
+         !std::filesystem::exists(model, ignored);
 }
 
 NamedSplit open_model(const Runtime& runtime, const JobRequest& asked) {
@@ -50,6 +47,17 @@ NamedSplit open_model(const Runtime& runtime, const JobRequest& asked) {
   if (model.devices.empty()) model.devices = {runtime.best_device()};
   if (!model.split.split && model.split.cut.empty()) model.split.split = runtime.split_strategy();
   return model;
+}
+
+/// As Runtime::load_split chooses.
+ModelChoice choice_for_all(const Job& job) {
+  ModelChoice first = job.runtime.choose(job.checkpoint, job.devices.front(), job.options);
+  for (const Device& device : job.devices) {
+    if (job.runtime.choose(job.checkpoint, device, job.options).dtype == first.dtype) continue;
+    return {.dtype = DType::f32, .reasons = {"the devices differ in what suits them"}};
+  }
+  first.reasons.erase(first.reasons.begin());  // of its device, which the command has chosen
+  return first;
 }
 
 void set_budget(const Device& device, const std::string& size) {
@@ -87,6 +95,10 @@ Flag model_argument(std::string& model) {
 std::vector<Flag> JobRequest::flags() {
   const auto count = [](const std::string& text) { return parse_number(text, 1U, 1'000'000U); };
   const auto size = [](const std::string& text) { return parse_size(text); };
+  const auto take_dtype = [this](const std::string& text) {
+    auto_dtype = strcasecmp(text.c_str(), "auto") == 0;
+    dtype = auto_dtype ? std::nullopt : std::optional(parse_float_dtype(text));
+  };
   Flag file_or_name = model_argument(model);
   file_or_name.help += ", or the NAME of a [models.NAME]";
   return {file_or_name,
@@ -115,9 +127,9 @@ std::vector<Flag> JobRequest::flags() {
            .take = store_parsed(memory, checked_size)},
           {.name = "--dtype",
            .value = "TYPE",
-           .help = "Cast floating-point tensors to f32, f16 or bf16",
-           .take = store_parsed(dtype, parse_float_dtype),
-           .choices = {"f32", "f16", "bf16"}},
+           .help = "Cast floating-point tensors to f32, f16, bf16, or auto for the policy's choice",
+           .take = take_dtype,
+           .choices = {"auto", "f32", "f16", "bf16"}},
           {.name = "--compute-ms",
            .value = "X",
            .help = "The time that the kernels of one pass take",
@@ -146,12 +158,15 @@ Job::Job(const JobRequest& asked, NamedSplit model, Runtime& started)
     options.memory.reset();
     for (const Device& device : devices) set_budget(device, *asked.memory);
   }
-  if (asked.dtype) {
+  if (asked.dtype || asked.auto_dtype) {
     options.dtype = asked.dtype;
-  } else if (options.auto_dtype) {
-    options.dtype = runtime.choose(checkpoint, devices.front(), options).dtype;
+    options.auto_dtype = asked.auto_dtype;
   }
-  options.auto_dtype = false;
+  if (options.auto_dtype) {
+    automatic = choice_for_all(*this);
+    options.dtype = automatic->dtype;
+    options.auto_dtype = false;
+  }
   options.compute_time = asked.compute_time;
 
   if (asked.split) split.split = asked.split;

@@ -27,6 +27,7 @@ struct JobRequest {
   std::uint64_t activation_bytes = 0;
   std::optional<std::string> memory;  ///< as written, since it may be a share of the device
   std::optional<DType> dtype;
+  bool auto_dtype = false;
   std::optional<Seconds> compute_time;
 };
 
@@ -38,8 +39,9 @@ struct Job {
 
   Runtime runtime;
   Checkpoint checkpoint;
-  std::vector<Device> devices;  ///< never empty
-  ModelOptions options;
+  std::vector<Device> devices;             ///< never empty
+  ModelOptions options;                    ///< with an automatic dtype settled
+  std::optional<ModelChoice> automatic{};  ///< why, if it was one
   SplitOptions split;
 
  private:

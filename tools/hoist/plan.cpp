@@ -132,7 +132,9 @@ PlanReport plan_of(const Job& job) {
 }
 
 std::string plan_model(const JobRequest& asked, const Context& context) {
-  const PlanReport report = plan_of(Job(asked, context.config));
+  const Job job(asked, context.config);
+  PlanReport report = plan_of(job);
+  report.figures.automatic = job.automatic;
   return context.json ? json_of(report).document() : text_of(report);
 }
 
