@@ -1,106 +1,89 @@
-// An image pipeline on a card that holds only part of it: a text encoder, a main model that runs
-// for many steps, and a decoder, with an adapter that changes between images. The device is
-// simulated and the weights are made up, so it runs anywhere.
+// An image pipeline: a text encoder, a main model that runs for many steps, and a decoder, with an
+// adapter that changes between images. It asks for its models by name, and says nothing of devices,
+// dtypes or what to evict. The config decides that: try those in this folder.
+//
+//     hoist-pipeline [CONFIG]
 #include <fmt/core.h>
 #include <hoist/hoist.hpp>
 
-#include <chrono>
+#include <array>
 #include <cstdio>
-#include <memory>
+#include <optional>
 #include <span>
 #include <string>
-#include <utility>
-#include <vector>
+
+#include "made_up.hpp"
 
 namespace {
 
 using namespace hoist;
-using Milliseconds = std::chrono::duration<double, std::milli>;
 
-constexpr std::uint64_t width = 512;  // a layer is 1 MiB
+constexpr int main_layers = 32;
+constexpr int steps = 8;
 
-/// Stands in for Checkpoint::open.
-Checkpoint made_up(const std::vector<std::pair<std::string, Shape>>& shapes, float value) {
-  const auto values = std::make_shared<std::vector<std::vector<float>>>();
-  std::vector<MemoryTensor> tensors;
-  for (const auto& [name, shape] : shapes) {
-    const std::vector<float>& own = values->emplace_back(elements_of(shape), value);
-    tensors.push_back({name, DType::f32, shape, std::as_bytes(std::span(own))});
-  }
-  return Checkpoint::from_memory(std::move(tensors), values);
+/// Stands in for the application's kernels: it takes some time, and reads one corner of a weight.
+float corner_of(const Weight& weight, const Runtime& runtime, const Stream& stream) {
+  stream.occupy(Seconds(2e-4));
+  std::array<std::byte, sizeof(float)> corner{};
+  runtime
+      .copy(weight.buffer.slice(0, corner.size()), std::span(corner),
+            {.after = {runtime.record(stream)}})
+      .wait();
+  float value = 0;
+  cast(corner.data(), weight.dtype, &value, DType::f32, 1);
+  return value;
 }
 
-Checkpoint layers(int count) {
-  std::vector<std::pair<std::string, Shape>> shapes;
-  shapes.reserve(count);
-  for (int layer = 0; layer < count; ++layer) {
-    shapes.emplace_back(fmt::format("blocks.{}.mix.weight", layer), Shape{width, width});
+/// One pass. Its result rests on the host, so the next model may be on any device.
+float run(const Runtime& runtime, const Model& model, float value) {
+  const Stream stream = model.device().stream();
+  for (const std::string& group : model.groups()) {
+    const Lease lease = model.lease(group, stream);
+    value += corner_of(lease["mix.weight"], runtime, stream);
   }
-  return made_up(shapes, 1);
+  return value;
 }
 
-/// A LoRA that adds `value` squared to every fourth layer.
-Adapter style(int count, float value) {
-  std::vector<std::pair<std::string, Shape>> shapes;
-  for (int layer = 0; layer < count; layer += 4) {
-    shapes.emplace_back(fmt::format("blocks.{}.mix.lora_down.weight", layer), Shape{1, width});
-    shapes.emplace_back(fmt::format("blocks.{}.mix.lora_up.weight", layer), Shape{width, 1});
-  }
-  return Adapter(made_up(shapes, value));
-}
-
-/// Runs passes of one model. Its "kernel" takes some time, and sums a corner of each weight.
-void run(const Model& model, int passes, const Stream& stream) {
-  const auto start = std::chrono::steady_clock::now();
-  const std::uint64_t moved_before = model.stats().bytes_moved;
-  float sum = 0;
-  for (int pass = 0; pass < passes; ++pass) {
-    for (const std::string& group : model.groups()) {
-      const Lease lease = model.lease(group, stream);
-      stream.occupy(Milliseconds(0.5));
-      stream.run([&sum, weight = lease["mix.weight"].data<float>()] { sum += weight[0]; });
-    }
-    stream.synchronize();
-  }
-
+void print_place(const Model& model) {
   const ModelStats stats = model.stats();
-  fmt::print("  {:<8} {:>6} {:>6} {:>10} {:>10} {:>10}\n", stats.name, passes,
-             sum / static_cast<float>(passes),
-             format_duration(std::chrono::steady_clock::now() - start),
-             format_size(stats.bytes_moved - moved_before), format_size(stats.resident_bytes));
+  const std::optional<DType> dtype = model.choice().dtype;
+  fmt::print("\n{} on {} in {}: {} of {} resident, {} moved; the device's peak is {}\n", stats.name,
+             stats.device, dtype ? name_of(*dtype) : "its stored dtype",
+             format_size(stats.resident_bytes), format_size(stats.model_bytes),
+             format_size(stats.bytes_moved), format_size(model.device().memory().peak_bytes));
+  for (const std::string& reason : model.choice().reasons) fmt::print("  {}\n", printable(reason));
 }
 
-void make_images() {
-  const Runtime runtime(Config::from_environment().set("backends.sim.bandwidth=1GB/s"));
-  const Device device = runtime.device("sim");
-  device.set_budget(24 * mib);
-  fmt::print("{}: 52 MiB of models in {}\n", device.info().name,
-             format_size(device.memory().budget_bytes));
+void make_images(const Runtime& runtime) {
+  const Model encoder = runtime.load("encoder", {.role = Role::text_encoder, .auto_dtype = true});
+  const Model base = runtime.load("main", {.role = Role::main, .auto_dtype = true});
+  const Model decoder = runtime.load("decoder", {.role = Role::decoder, .auto_dtype = true});
 
-  // Nothing below says what to evict or when.
-  const Model decoder = runtime.load(layers(6), device, {.name = "decoder"});
-  const Model base = runtime.load(layers(32), device, {.name = "main"});
-  const Model encoder = runtime.load(layers(14), device, {.name = "encoder"});
-
-  for (const float value : {1.0F, 2.0F, 3.0F}) {
-    fmt::print("\n  {:<8} {:>6} {:>6} {:>10} {:>10} {:>10}\n", "MODEL", "PASSES", "SUM", "TIME",
-               "MOVED", "RESIDENT");
-    run(encoder, 1, device.stream());
-    run(base.with_patches({{style(32, value), 0.5F}}), 20, device.stream());
-    const Buffer image = device.allocate(8 * mib);  // weights make way for it
-    run(decoder, 1, device.stream());
+  for (const float style : {1.0F, 2.0F, 3.0F}) {
+    float latent = run(runtime, encoder, 0);
+    const Model styled = base.with_patches({{pipeline::made_up_style(main_layers, style), 0.5F}});
+    for (int step = 0; step < steps; ++step) latent = run(runtime, styled, latent);
+    const Buffer image = decoder.device().allocate(4 * mib);  // weights make way for it
+    fmt::print("image {}: {}\n", style, run(runtime, decoder, latent));
   }
-  fmt::print("\nPeak: {}\n", format_size(device.memory().peak_bytes));
+  for (const Model* model : {&encoder, &base, &decoder}) print_place(*model);
 }
 
 }  // namespace
 
-int main() {
-  try {
-    make_images();
-    return 0;
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "hoist-pipeline: %s\n", error.what());
-    return 1;
+int main(int argc, char** argv) try {
+  if (argc > 2 || (argc == 2 && argv[1][0] == '-')) {
+    throw Error(ErrorCode::invalid_argument, "usage: hoist-pipeline [CONFIG]");
   }
+  Config config = argc == 2 ? Config::from_environment(argv[1]) : Config::from_environment();
+  const pipeline::MadeUpModels files;
+  files.provide(config, "encoder", 14);
+  files.provide(config, "main", main_layers);
+  files.provide(config, "decoder", 6);
+  make_images(Runtime(config));
+  return 0;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "hoist-pipeline: %s\n", error.what());
+  const auto* ours = dynamic_cast<const Error*>(&error);
+  return ours != nullptr && ours->is_bad_input() ? 2 : 1;
 }
