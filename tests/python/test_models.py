@@ -150,7 +150,7 @@ def test_models_evict_one_another(runtime, layers_file):
         ({"memory": 1.5}, TypeError, "memory: expected an int, not float"),
         ({"priority": 256}, ValueError, "priority: 256 is not from 0 to 255"),
         ({"dtype": "f17"}, ValueError, "f17"),
-        ({"role": "boss"}, ValueError, "'boss' is not one of main, text_encoder, decoder"),
+        ({"role": "boss"}, ValueError, '"boss" is not one of main, text_encoder, decoder'),
         ({"order": "h.0"}, TypeError, "order: expected a sequence, not str"),
         ({"groups": {"g": ["nothing"]}}, hoist.NotFoundError, "nothing"),
         ({"device": "sim:9"}, hoist.NotFoundError, "sim:9"),

@@ -1,8 +1,11 @@
 // hoist.Checkpoint.
-#include "handles.hpp"
+#include "module.hpp"
+#include "progress.hpp"
 
 HOIST_RECORD(Quantization, "Quantization", layout, shape, original_dtype, companions,
              full_precision_product);
+
+HOIST_RECORD(ConvertResult, "ConvertResult", file_bytes, converted, copied, warnings);
 
 namespace hoist::python {
 
@@ -124,6 +127,22 @@ void bind_checkpoints(nb::module_& module) {
           "name"_a)
       .def("with_joined", with_joined, "tensors"_a)
       .def("read", read_stored, "name"_a)
+      .def(
+          "load",
+          [](const Checkpoint& self, nb::handle function) {
+            const OnProgress on_progress = progress_from(function);
+            return without_gil([&] { return self.load(0, on_progress); });
+          },
+          optional_arg("on_progress"))
+      .def(
+          "convert",
+          [](const Checkpoint& self, nb::handle file, nb::handle to, nb::handle function) {
+            const std::filesystem::path path = path_from(file, "file");
+            const std::string form = text_from(to, "to");
+            const ConvertOptions options{.on_progress = progress_from(function)};
+            return answer([&] { return convert(self, path, form, options); });
+          },
+          "file"_a, "to"_a, optional_arg("on_progress"))
       .def("group_by_layer", [](const Checkpoint& self) {
         nb::dict groups;
         for (const Group& group : group_by_layer(self))

@@ -1,7 +1,17 @@
 // hoist.Config, and sizes as people write them.
-#include "handles.hpp"
+#include "module.hpp"
+
+HOIST_RECORD(ConfigProblem, "ConfigProblem", origin, key, message, suggestion, is_warning);
+HOIST_RECORD(Setting, "Setting", key, value, origin);
+HOIST_RECORD(Reload, "Reload", applied, at_next_load, need_restart);
 
 namespace hoist::python {
+
+template <>
+struct Special<ConfigOrigin> {
+  static nb::object to(const ConfigOrigin& origin) { return to_python(to_string(origin)); }
+};
+
 namespace {
 
 void set_key(Config& config, nb::handle key, nb::handle value) {
@@ -22,6 +32,12 @@ Config with_settings(Config config, nb::handle settings) {
   return config;
 }
 
+Config next_config(const PyRuntime& runtime, nb::handle given) {
+  if (nb::isinstance<Config>(given)) return nb::cast<Config>(given);
+  const Config current = runtime.call([](const Runtime& open) { return open.config(); });
+  return given.is_none() ? current.reread() : with_settings(current, given);
+}
+
 }  // namespace
 
 Config config_from(nb::handle value) {
@@ -29,7 +45,7 @@ Config config_from(nb::handle value) {
   return with_settings(Config::from_environment(), value);
 }
 
-void bind_config(nb::module_& module) {
+void bind_config(nb::module_& module, RuntimeClass& runtime) {
   using namespace nb::literals;
   using Self = nb::pointer_and_handle<Config>;
 
@@ -67,7 +83,29 @@ void bind_config(nb::module_& module) {
             *self.p = changed;
             return nb::borrow(self.h);
           },
-          "key"_a, "value"_a);
+          "key"_a, "value"_a)
+      .def("show", [](const Config& self) { return to_python(self.show()); })
+      .def("to_toml", [](const Config& self) { return to_python(self.to_toml()); })
+      .def_static(
+          "check",
+          [](nb::handle file) {
+            const std::filesystem::path path = path_from(file, "file");
+            return answer([&] { return Config::check(path); });
+          },
+          "file"_a);
+
+  runtime
+      .def("config",
+           [](const PyRuntime& self) {
+             return self.call([](const Runtime& open) { return open.config(); });
+           })
+      .def(
+          "reload",
+          [](const PyRuntime& self, nb::handle given) {
+            const Config config = next_config(self, given);
+            return to_python(self.call([&](const Runtime& open) { return open.reload(config); }));
+          },
+          optional_arg("config"));
 
   module.def(
       "parse_size",

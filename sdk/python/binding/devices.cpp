@@ -1,7 +1,7 @@
 // hoist.Device with its memory, and hoist.Stream.
 #include <functional>
 
-#include "handles.hpp"
+#include "module.hpp"
 
 HOIST_RECORD(Capabilities, "Capabilities", pinning, registration, empty_cache, peer_copy,
              unified_memory, timing, kernels, convert, host_functions, occupy, strided_copy,
@@ -65,10 +65,10 @@ void run_on(const PyStream& self, nb::handle function) {
   self.device.call([&](const Device&) { self.stream->run(kernel); });
 }
 
-void bind_device(nb::module_& module) {
+nb::class_<PyDevice> bind_device(nb::module_& module) {
   using namespace nb::literals;
 
-  nb::class_<PyDevice>(module, "Device")
+  return nb::class_<PyDevice>(module, "Device")
       .def_prop_ro("id", [](const PyDevice& self) { return to_python(self.info().id); })
       .def_prop_ro("info", [](const PyDevice& self) { return to_python(self.info()); })
       .def_prop_ro("runtime", [](const PyDevice& self) { return nb::borrow(self.runtime.get()); })
@@ -114,10 +114,6 @@ void bind_device(nb::module_& module) {
             return self.stream(count_from(handle, "handle", UINTPTR_MAX));
           },
           "handle"_a);
-
-  nb::class_<PySubscription> subscription(module, "Subscription", nb::dynamic_attr(),
-                                          nb::is_weak_referenceable());
-  def_closing(subscription, "close", [](PySubscription& self) { self.token.reset(); });
 }
 
 void bind_stream(nb::module_& module) {
@@ -171,9 +167,12 @@ void PyStream::synchronize() const {
   device.call([&](const Device&) { stream->synchronize(); });
 }
 
-void bind_devices(nb::module_& module) {
-  bind_device(module);
+nb::class_<PyDevice> bind_devices(nb::module_& module) {
+  nb::class_<PySubscription> subscription(module, "Subscription", nb::dynamic_attr(),
+                                          nb::is_weak_referenceable());
+  def_closing(subscription, "close", [](PySubscription& self) { self.token.reset(); });
   bind_stream(module);
+  return bind_device(module);
 }
 
 }  // namespace hoist::python

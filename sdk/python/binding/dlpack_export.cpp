@@ -161,9 +161,6 @@ nb::object export_tensor(const PyTensor& tensor, nb::handle stream, nb::handle m
   const bool is_copy = given.view != tensor.view;
   auto outlast = hand_over(
       given.where, is_copy && device.device_type == dl_cpu ? nb::none() : nb::borrow(stream));
-  outlast = [outlast, view = given.view](const Buffer& buffer) {
-    if (outlast) outlast(buffer);
-  };
   if (max_version.is_none() || from_python<unsigned>(max_version[0], "max_version") < 1) {
     return make_capsule<PlainManaged>(*given.view, device, 0, std::move(outlast));
   }

@@ -96,7 +96,7 @@ PyTensor import_tensor(nb::handle array, std::string_view name, const PyRuntime*
   const Imported found =
       read_description(plain != nullptr ? plain->tensor : versioned->tensor, what);
   const auto view_of = [&](const auto& memory) {
-    return owning(TensorView(memory, found.dtype, found.shape, found.strides), keep(capsule));
+    return share(TensorView(memory, found.dtype, found.shape, found.strides).owning(keep(capsule)));
   };
   if (stream) {
     return {view_of(stream->device.call([&](const Device& device) {

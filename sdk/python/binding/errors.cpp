@@ -1,7 +1,7 @@
 // From hoist::Error to the exceptions of hoist.errors.
 #include <exception>
 
-#include "handles.hpp"
+#include "module.hpp"
 
 namespace hoist::python {
 namespace {

@@ -19,7 +19,7 @@ struct Errand {
 
 std::atomic<Errand*> errands{nullptr};  // a stack without a lock, which a fork could inherit held
 std::atomic<bool> is_leaving{false};
-std::atomic<unsigned> fork_count{0};
+std::atomic<unsigned> current_generation{0};
 thread_local int callback_depth = 0;
 
 bool has_gil() noexcept { return !is_leaving && PyGILState_Check() != 0; }
@@ -84,10 +84,10 @@ void postpone(const void* object, Destroy destroy) noexcept {
   if (first == nullptr) Py_AddPendingCall([](void*) { return run_errands(), 0; }, nullptr);
 }
 
-Disposal::Disposal(Destroy destroy) noexcept : destroy_(destroy), generation_(fork_count) {}
+Disposal::Disposal(Destroy destroy) noexcept : destroy_(destroy), generation_(current_generation) {}
 
 void Disposal::operator()(const void* object) const noexcept {
-  if (generation_ != fork_count) return;
+  if (generation_ != current_generation) return;
   if (!has_gil()) return destroy_(object);
   without_gil([&] { destroy_(object); });
 }
@@ -119,8 +119,10 @@ void heed_signals() {
 }
 
 void watch_forks() {
-  if (pthread_atfork(nullptr, nullptr, [] { ++fork_count; }) != 0) throw std::bad_alloc();
+  if (pthread_atfork(nullptr, nullptr, abandon_handles) != 0) throw std::bad_alloc();
 }
+
+void abandon_handles() noexcept { ++current_generation; }
 
 void leave_interpreter() noexcept {
   run_errands();

@@ -55,7 +55,7 @@ using Destroy = void (*)(const void* object);
 /// Calls `destroy` later, with the GIL and outside any callback.
 void postpone(const void* object, Destroy destroy) noexcept;
 
-/// Destroys without the GIL, on whichever thread. What a fork has inherited it leaves alone.
+/// Destroys without the GIL, on whichever thread. It leaves alone what has been abandoned.
 class Disposal {
  public:
   explicit Disposal(Destroy destroy) noexcept;
@@ -115,8 +115,10 @@ class Callback {
 /// With the GIL: runs the handlers of signals that have arrived, and throws what they raise.
 void heed_signals();
 
-/// Called once, at import.
+/// Called once, so that the child of a fork abandons what it inherits.
 void watch_forks();
+/// Leaks the handles that exist now, whose ends could wait for threads that will never go on.
+void abandon_handles() noexcept;
 /// From now on no callback runs, and Python objects that Hoist lets go are leaked.
 void leave_interpreter() noexcept;
 

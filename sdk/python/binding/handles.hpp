@@ -24,7 +24,8 @@ class PyRuntime {
   ~PyRuntime();
 
   static PyRuntime& of(const Kept& object) { return *nb::inst_ptr<PyRuntime>(object.get()); }
-  static void close_all();
+  /// At exit. False if one lives on, because a daemon thread is blocked in it.
+  static bool close_all();
 
   [[nodiscard]] Kept kept() const { return keep(nb::find(*this)); }
   [[nodiscard]] bool is_closed() const noexcept { return runtime_ == nullptr; }
@@ -120,11 +121,6 @@ struct Whereabouts {
   void await_ready() const;
 };
 
-inline Shared<TensorView> owning(TensorView view, std::shared_ptr<const void> owner) {
-  const auto both = share(std::pair(std::move(view), std::move(owner)));
-  return {both, &both->first};
-}
-
 struct PyTensor {
   Shared<TensorView> view;
   Whereabouts where{};
@@ -152,14 +148,7 @@ T& unwrap(nb::handle value, std::string_view what, std::string_view expected) {
   return nb::cast<T&>(value);
 }
 
-/// Gives a class `close`, under that name, and makes it a context manager.
-template <class T, class Close>
-void def_closing(nb::class_<T>& type, const char* name, Close close) {
-  type.def(name, close)
-      .def("__enter__", [](nb::handle self) { return nb::borrow(self); })
-      .def("__exit__", [close](T& self, const nb::args&) { close(self); });
-}
-
+std::vector<Device> devices_from(const PyRuntime& runtime, nb::handle value);
 /// A Checkpoint, or one opened from a path.
 Checkpoint checkpoint_from(nb::handle value, std::string_view what);
 /// The `priority`, `after`, `reads` and `writes` among the keywords, and no others. The operation
@@ -173,27 +162,9 @@ struct Ordering {
   std::vector<PyTensor> writes;
 };
 
-using RuntimeClass = nb::class_<PyRuntime>;
-
-void bind_errors();
-void bind_config(nb::module_& module);
-RuntimeClass bind_runtime(nb::module_& module);
-void bind_devices(nb::module_& module);
-void bind_tensors(nb::module_& module);
-void bind_scheduler(nb::module_& module, RuntimeClass& runtime);
-void bind_transfers(RuntimeClass& runtime);
-void bind_layouts(nb::module_& module, RuntimeClass& runtime);
-void bind_checkpoints(nb::module_& module);
-void bind_patches(nb::module_& module);
-void bind_models(nb::module_& module, RuntimeClass& runtime);
-void bind_leases(nb::module_& module, nb::class_<PyModel>& model);
-
 Config config_from(nb::handle value);
 /// The Python exception that `error` would raise.
 nb::object exception_of(const std::exception_ptr& error);
-
-/// An argument that may be None, and is by default.
-inline auto optional_arg(const char* name) { return nb::arg(name) = nb::none(); }
 
 template <>
 struct Special<Patch> {

@@ -2,7 +2,7 @@
 #include <functional>
 
 #include "dlpack.hpp"
-#include "handles.hpp"
+#include "module.hpp"
 
 HOIST_RECORD(PartInfo, "PartInfo", name, dtype, shape, bytes);
 

@@ -2,7 +2,8 @@
 #include <functional>
 
 #include "dlpack.hpp"
-#include "handles.hpp"
+#include "module.hpp"
+#include "progress.hpp"
 
 namespace hoist::python {
 namespace {
@@ -150,7 +151,7 @@ void bind_leases(nb::module_& module, nb::class_<PyModel>& model) {
           [](const PyModel& self, nb::handle group, nb::handle stream) {
             return take_lease(self, group, stream,
                               [](const Model& open, const auto& key, const Stream& on) {
-                                return open.lease(key, on);
+                                return open.lease(key, on, until_interrupted());
                               });
           },
           "group"_a, optional_arg("stream"))

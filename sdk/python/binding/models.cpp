@@ -1,12 +1,16 @@
 // hoist.Model, and the methods of Runtime that load and plan one.
 #include <functional>
 
-#include "handles.hpp"
+#include "module.hpp"
+#include "progress.hpp"
 #include "request.hpp"
 
 HOIST_RECORD(ModelOptions, "ModelOptions", name, host_memory, dtype, groups, order, compute_time,
-             prefetch, priority, stays, full, shapes, patches, role, dtypes);
-HOIST_RECORD(PrepareOptions, "PrepareOptions", working_memory, full);
+             prefetch, priority, stays, full, shapes, patches, role, dtypes, auto_dtype,
+             tolerated_dtypes, on_progress);
+HOIST_RECORD(ModelChoice, "ModelChoice", device, dtype, compute_dtype, rests_on, first_loaded_to,
+             reasons);
+HOIST_RECORD(PrepareOptions, "PrepareOptions", working_memory, full, on_progress);
 
 namespace hoist::python {
 
@@ -39,8 +43,18 @@ PyModel load_model(const PyRuntime& self, nb::handle source, nb::handle device,
                    const nb::kwargs& keywords) {
   const Request request = whole_request(self, source, device, keywords);
   return PyModel::of(self, self.call([&](const Runtime& runtime) {
-    return runtime.load(request.checkpoint, placed(runtime, request), request.options);
+    return request.device ? runtime.load(request.checkpoint, *request.device, request.options)
+                          : runtime.load(request.checkpoint, request.options);
   }));
+}
+
+PyModel load_named(const PyRuntime& self, nb::handle model, nb::kwargs keywords) {
+  const std::string name = text_from(model, "model");
+  auto options = take_options<ModelOptions>(keywords);
+  options.memory = from_python<std::optional<std::uint64_t>>(take(keywords, "memory"), "memory");
+  require_no_more(keywords);
+  return PyModel::of(
+      self, self.call([&](const Runtime& runtime) { return runtime.load(name, options); }));
 }
 
 PyOperation prepare_models(const PyRuntime& self, nb::handle models, nb::kwargs keywords) {
@@ -65,6 +79,7 @@ void bind_model(nb::module_& module) {
   def_closing(type, "close", [](PyModel& self) { self.model.reset(); });
   type.def_prop_ro("groups", [](const PyModel& self) { return to_python(self.open()->groups()); })
       .def_prop_ro("device", [](const PyModel& self) { return self.stream.device; })
+      .def_prop_ro("choice", [](const PyModel& self) { return to_python(self.open()->choice()); })
       .def_prop_ro("unmatched_keys",
                    [](const PyModel& self) { return to_python(self.open()->unmatched_keys()); })
       .def(
@@ -145,6 +160,21 @@ void bind_models(nb::module_& module, RuntimeClass& runtime) {
             });
           },
           "checkpoint"_a, optional_arg("device"), "options"_a)
+      .def(
+          "choose",
+          [](const PyRuntime& self, nb::handle source, nb::handle device,
+             const nb::kwargs& keywords) {
+            const Request request = whole_request(self, source, device, keywords);
+            return to_python(self.call([&](const Runtime& open) {
+              return open.choose(request.checkpoint, request.device, request.options);
+            }));
+          },
+          "checkpoint"_a, optional_arg("device"), "options"_a)
+      .def("load_named", load_named, "model"_a, "options"_a)
+      .def("model_names",
+           [](const PyRuntime& self) {
+             return to_python(self.call(std::mem_fn(&Runtime::model_names)));
+           })
       .def("prepare", prepare_models, "models"_a, "options"_a)
       .def(
           "models",

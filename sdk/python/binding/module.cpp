@@ -1,5 +1,5 @@
 // hoist._core. Its stubs, in hoist/_core.pyi, hold the signatures and what they mean.
-#include "handles.hpp"
+#include "module.hpp"
 
 namespace nb = nanobind;
 
@@ -10,15 +10,15 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param): nano
   nb::set_leak_warnings(false);
   watch_forks();
   nb::module_::import_("atexit").attr("register")(nb::cpp_function([] {
-    PyRuntime::close_all();
+    if (!PyRuntime::close_all()) abandon_handles();
     leave_interpreter();
   }));
 
   module.attr("__version__") = HOIST_VERSION;
   bind_errors();
-  bind_config(module);
   RuntimeClass runtime = bind_runtime(module);
-  bind_devices(module);
+  bind_config(module, runtime);
+  nb::class_<PyDevice> device = bind_devices(module);
   bind_tensors(module);
   bind_scheduler(module, runtime);
   bind_transfers(runtime);
@@ -26,4 +26,8 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param): nano
   bind_checkpoints(module);
   bind_patches(module);
   bind_models(module, runtime);
+  bind_policy(module, runtime, device);
+  bind_traces(module, runtime);
+  bind_shards(module, runtime);
+  bind_split_models(module, runtime);
 }

@@ -1,5 +1,5 @@
 // hoist.Adapter and hoist.Patch.
-#include "handles.hpp"
+#include "module.hpp"
 
 namespace hoist::python {
 

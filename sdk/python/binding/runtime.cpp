@@ -1,8 +1,10 @@
 // hoist.Runtime: its life, and its devices. The other files add their own methods to it.
+#include <chrono>
 #include <functional>
 #include <set>
+#include <thread>
 
-#include "handles.hpp"
+#include "module.hpp"
 
 namespace hoist::python {
 namespace {
@@ -22,6 +24,17 @@ Shared<const Runtime> share_runtime(Runtime runtime) {
             };
             WithGil::is_in_callback() ? postpone(inner, destroy) : destroy(inner);
           }};
+}
+
+Runtime start_runtime(nb::handle config, nb::handle own_policy) {
+  const Config settings = config_from(config);
+  const Policy policy =
+      own_policy.is_none() ? Policy() : unwrap<Policy>(own_policy, "policy", "a hoist.Policy");
+  const Callback log(nb::module_::import_("hoist._support").attr("log"), "log");
+  const auto sink = [log](LogLevel level, std::string_view message) {
+    with_gil([&] { log(nb::make_tuple(static_cast<int>(level), to_python(message))); });
+  };
+  return without_gil([&] { return Runtime(settings, policy, sink); });
 }
 
 template <class Function>
@@ -48,12 +61,19 @@ PyRuntime::~PyRuntime() {
   runtime_.reset();
 }
 
-void PyRuntime::close_all() {
+bool PyRuntime::close_all() {
+  bool have_all_ended = true;
   // Closing lets other threads run, which may make and drop runtimes.
   while (!living_runtimes().empty()) {
-    PyRuntime* const runtime = living_runtimes().extract(living_runtimes().begin()).value();
-    runtime->runtime_.reset();
+    PyRuntime* const living = living_runtimes().extract(living_runtimes().begin()).value();
+    const Shared<const Runtime> runtime = std::move(living->runtime_);
+    // Daemon threads get a second to come out of their calls.
+    for (int naps = 0; runtime.use_count() > 1 && naps < 200; ++naps) {
+      without_gil([] { std::this_thread::sleep_for(std::chrono::milliseconds(5)); });
+    }
+    have_all_ended &= runtime.use_count() <= 1;
   }
+  return have_all_ended;
 }
 
 void PyRuntime::require_open() const {
@@ -86,6 +106,13 @@ PyDevice PyDevice::from(const PyRuntime& runtime, nb::handle value) {
   return device;
 }
 
+std::vector<Device> devices_from(const PyRuntime& runtime, nb::handle value) {
+  std::vector<Device> devices;
+  for (const nb::handle one : elements_from(value, "devices"))
+    devices.push_back(*PyDevice::from(runtime, one).device);
+  return devices;
+}
+
 RuntimeClass bind_runtime(nb::module_& module) {
   using namespace nb::literals;
 
@@ -93,11 +120,10 @@ RuntimeClass bind_runtime(nb::module_& module) {
   def_closing(type, "close", [](PyRuntime& self) { self.close(); });
   type.def(
           "__init__",
-          [](PyRuntime* self, nb::handle config) {
-            const Config settings = config_from(config);
-            new (self) PyRuntime(without_gil([&] { return Runtime(settings); }));
+          [](PyRuntime* self, nb::handle config, nb::handle policy) {
+            new (self) PyRuntime(start_runtime(config, policy));
           },
-          optional_arg("config"))
+          optional_arg("config"), optional_arg("policy"))
       .def_prop_ro("closed", &PyRuntime::is_closed)
       .def("plugins",
            [](const PyRuntime& self) {
@@ -122,6 +148,10 @@ RuntimeClass bind_runtime(nb::module_& module) {
       .def("best_device",
            [](const PyRuntime& self) {
              return found_device(self, std::mem_fn(&Runtime::best_device));
+           })
+      .def("best_device_reason",
+           [](const PyRuntime& self) {
+             return to_python(self.call(std::mem_fn(&Runtime::best_device_reason)));
            })
       .def(
           "device_for",

@@ -3,7 +3,7 @@
 #include <chrono>
 #include <functional>
 
-#include "handles.hpp"
+#include "module.hpp"
 
 namespace hoist::python {
 namespace {

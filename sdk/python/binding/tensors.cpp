@@ -2,7 +2,7 @@
 #include <new>
 
 #include "dlpack.hpp"
-#include "handles.hpp"
+#include "module.hpp"
 
 namespace hoist::python {
 namespace {
@@ -17,11 +17,17 @@ PyTensor import_buffer(nb::handle object, std::string_view what) {
   const TensorView view = buffer.readonly != 0
                               ? TensorView(std::as_bytes(bytes), DType::u8, {bytes.size()})
                               : TensorView(bytes, DType::u8, {bytes.size()});
-  return {owning(view, keep(memory))};
+  return {share(view.owning(keep(memory)))};
 }
 
 std::uint64_t bytes_in(const PyTensor& tensor) {
   return bytes_of(tensor.view->dtype(), tensor.view->shape());
+}
+
+PyTensor reinterpreted(const PyTensor& self, nb::handle type, nb::handle extents) {
+  const auto dtype = from_python<DType>(type, "dtype");
+  const auto shape = from_python<Shape>(extents, "shape");
+  return {share(self.view->viewed_as(dtype, shape)), self.where};
 }
 
 std::uintptr_t address_of(const PyTensor& self) {
@@ -39,8 +45,10 @@ void Whereabouts::await_ready() const {
 
 PyTensor PyTensor::of(const Tensor& tensor, Whereabouts where) {
   const Tensor stored = tensor.is_transposed() ? tensor.transposed() : tensor;
-  const TensorView view = where.device ? TensorView(stored.buffer(), stored.dtype(), stored.shape())
-                                       : TensorView(stored.host(), stored.dtype(), stored.shape());
+  const TensorView view =
+      where.device
+          ? TensorView(stored.buffer(), stored.dtype(), stored.shape())
+          : TensorView(stored.host(), stored.dtype(), stored.shape()).owning(share(stored));
   return {share(tensor.is_transposed() ? view.transposed() : view), std::move(where)};
 }
 
@@ -49,8 +57,8 @@ PyTensor PyTensor::on_host(DType dtype, const Shape& shape) {
   const std::uint64_t bytes = bytes_of(dtype, shape);
   const std::shared_ptr<void> memory(operator new(bytes, alignment),
                                      [](void* first) { operator delete(first, alignment); });
-  return {owning(TensorView(std::span(static_cast<std::byte*>(memory.get()), bytes), dtype, shape),
-                 memory)};
+  return {share(TensorView(std::span(static_cast<std::byte*>(memory.get()), bytes), dtype, shape)
+                    .owning(memory))};
 }
 
 PyTensor PyTensor::from(nb::handle value, std::string_view what, const PyRuntime* runtime) {
@@ -91,18 +99,18 @@ void bind_tensors(nb::module_& module) {
                               (self.where.device ? self.where.device->info().id : "the host") +
                               ">");
            })
+      .def("view", reinterpreted, "dtype"_a, "shape"_a)
       .def(
           "sliced",
           [](const PyTensor& self, std::size_t dimension, std::uint64_t first, std::uint64_t count,
              std::uint64_t step) {
-            return PyTensor{owning(self.view->sliced(dimension, first, count, step), self.view),
-                            self.where};
+            return PyTensor{share(self.view->sliced(dimension, first, count, step)), self.where};
           },
           "dimension"_a, "first"_a, "count"_a, "step"_a = 1)
       .def(
           "transposed",
           [](const PyTensor& self, std::size_t one, std::size_t other) {
-            return PyTensor{owning(self.view->transposed(one, other), self.view), self.where};
+            return PyTensor{share(self.view->transposed(one, other)), self.where};
           },
           "one"_a = 0, "other"_a = 1)
       .def("__dlpack__", export_tensor, nb::kw_only(), optional_arg("stream"),

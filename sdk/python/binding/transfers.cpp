@@ -1,6 +1,6 @@
 // The methods of Runtime that copy, and that ask what a copy would cost.
 #include "dlpack.hpp"
-#include "handles.hpp"
+#include "module.hpp"
 
 HOIST_RECORD(Route::Leg, "Leg", name, bytes, latency, bandwidth, is_measured);
 HOIST_RECORD(Route, "Route", strategy, reason, predicted, chunks, legs);
@@ -14,9 +14,7 @@ PyOperation start_copy(const PyRuntime& self, const PyTensor& from, const PyTens
   ordering.follow(self, from.where);
   ordering.follow(self, to.where);
   return start(self, [&](const Runtime& runtime) {
-    Operation copy = runtime.copy(*from.view, *to.view, ordering.options);
-    copy.then([a = from.view, b = to.view](const std::exception_ptr&) {});
-    return copy;
+    return runtime.copy(*from.view, *to.view, ordering.options);
   });
 }
 

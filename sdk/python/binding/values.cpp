@@ -16,9 +16,7 @@ std::string string_of_bytes(nb::handle bytes) {
   return {PyBytes_AS_STRING(bytes.ptr()), static_cast<std::size_t>(PyBytes_GET_SIZE(bytes.ptr()))};
 }
 
-nb::object record_type(const char* name) {
-  return nb::module_::import_("hoist.records").attr(name);
-}
+nb::object record_type(const char* name) { return nb::module_::import_("hoist").attr(name); }
 
 }  // namespace
 

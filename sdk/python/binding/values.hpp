@@ -85,20 +85,6 @@ nb::object to_python(const T& value) {
   }
 }
 
-template <class Enum>
-Enum enumerator_from(nb::handle value, std::string_view what) {
-  const std::string name = text_from(value, what);
-  std::string names;
-  std::optional<Enum> found;
-  boost::mp11::mp_for_each<boost::describe::describe_enumerators<Enum>>([&](auto enumerator) {
-    if (name == enumerator.name) found = enumerator.value;
-    names += (names.empty() ? "" : ", ") + std::string(enumerator.name);
-  });
-  if (!found)
-    refuse(std::string(what) + ": " + nb::repr(value).c_str() + " is not one of " + names);
-  return *found;
-}
-
 /// `what` names the argument in an error.
 template <class T>
 T from_python(nb::handle value, std::string_view what) {
@@ -119,8 +105,7 @@ T from_python(nb::handle value, std::string_view what) {
     return path_from(value, what);
   } else if constexpr (std::is_same_v<T, std::string>) {
     return text_from(value, what);
-  } else if constexpr (std::is_enum_v<T>) {
-    return enumerator_from<T>(value, what);
+
   } else if constexpr (requires(T optional) { optional.has_value(); }) {
     return value.is_none() ? T() : T(from_python<typename T::value_type>(value, what));
   } else if constexpr (requires { typename T::mapped_type; }) {

@@ -1,12 +1,13 @@
 """The keyword arguments that several methods share, for type checkers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, TypeAlias, TypedDict
 
 from hoist._core import Operation, Patch
+from hoist.records.policy import Role
 
 Size: TypeAlias = int | str  # bytes, "256MiB", or "75%" where there is a total
-Role: TypeAlias = Literal["main", "text_encoder", "decoder"]
+OnProgress: TypeAlias = Callable[[int, int], object]  # bytes done and in all; False cancels
 
 
 class ModelOptions(TypedDict, total=False):
@@ -27,11 +28,27 @@ class ModelOptions(TypedDict, total=False):
     full: bool | None
     shapes: Mapping[str, Sequence[int]] | None
     patches: Sequence[Patch] | None
+    auto_dtype: bool | None
+    tolerated_dtypes: Sequence[str] | None
+    on_progress: OnProgress | None
+
+
+class SplitOptions(ModelOptions, total=False):
+    """hoist/split.hpp describes each."""
+
+    split: Literal["auto", "pipeline", "data", "tensor"]
+    batches: int
+    activation_bytes: Size
+    compute_times: Sequence[float]
+    work: Sequence[float]
+    cut: Sequence[range]
+    output_dimensions: Mapping[str, int | None]
 
 
 class PrepareOptions(TypedDict, total=False):
     working_memory: Size
     full: bool
+    on_progress: OnProgress | None
 
 
 class Ordering(TypedDict, total=False):
@@ -39,3 +56,10 @@ class Ordering(TypedDict, total=False):
     after: Sequence[Operation]
     reads: Sequence[Any]  # tensors or arrays
     writes: Sequence[Any]
+
+
+class ShardOptions(Ordering, total=False):
+    by: Literal["auto", "batch", "feature", "pipeline", "replicate"]
+    dimension: int
+    by_capacity: bool
+    weights: Sequence[float]

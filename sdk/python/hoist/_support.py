@@ -2,8 +2,16 @@
 
 import copy
 import json
+import logging
 import os
 import traceback
+
+_logger = logging.getLogger("hoist")
+_LEVELS = (logging.DEBUG, logging.INFO, logging.WARNING, logging.ERROR)
+
+
+def log(level: int, message: str) -> None:
+    _logger.log(_LEVELS[level], "%s", message)
 
 
 def summary(error: BaseException) -> str:

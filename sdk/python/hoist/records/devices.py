@@ -1,4 +1,4 @@
-"""The plain values that Hoist gives out. Sizes are bytes, and times are seconds."""
+"""Devices, their memory and queues, and the routes between them."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -73,6 +73,7 @@ class HostMemoryStats:
     pinned_bytes: int
     peak_pinned_bytes: int
     cached_bytes: int
+    free_bytes: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,68 +101,3 @@ class Route:
     predicted: float
     chunks: int
     legs: list[Leg]
-
-
-@dataclass(frozen=True, slots=True)
-class TensorInfo:
-    name: str
-    dtype: str
-    shape: tuple[int, ...]
-    bytes: int
-
-
-@dataclass(frozen=True, slots=True)
-class PartInfo:
-    name: str
-    dtype: str
-    shape: tuple[int, ...]
-    bytes: int
-
-
-@dataclass(frozen=True, slots=True)
-class Quantization:
-    layout: str
-    shape: tuple[int, ...]  # of the decoded weight
-    original_dtype: str | None
-    companions: dict[str, str]  # the names of tensors, by suffix
-    full_precision_product: bool
-
-
-@dataclass(frozen=True, slots=True)
-class ModelStats:
-    name: str
-    device: str
-    priority: int
-    stays: bool
-    model_bytes: int
-    resident_bytes: int
-    reserved_bytes: int
-    host_bytes: int
-    pinned_bytes: int
-    leases: int
-    misses: int
-    bytes_moved: int
-    bytes_read: int
-
-
-@dataclass(frozen=True, slots=True)
-class PlannedGroup:
-    name: str
-    bytes: int
-    resident_bytes: int
-
-
-@dataclass(frozen=True, slots=True)
-class Plan:
-    model_bytes: int
-    budget_bytes: int
-    resident_bytes: int
-    streamed_bytes: int
-    ring_bytes: int
-    workspace_bytes: int
-    link_bandwidth: float
-    compute: float
-    predicted: float
-    bound: float
-    reason: str
-    groups: list[PlannedGroup]
