@@ -20,6 +20,15 @@ endfunction()
 hoist_way(bin_to_lib ${CMAKE_INSTALL_BINDIR} ${CMAKE_INSTALL_LIBDIR})
 set_target_properties(hoist-cli PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib})
 install(TARGETS hoist-cli hoist-conform)
+install(FILES tools/hoist/completion/hoist.bash
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME hoist)
+install(FILES tools/hoist/completion/hoist.fish
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d)
+# Debian's zsh looks for a package's completions in a folder of its own.
+foreach(folder site-functions vendor-completions)
+  install(FILES tools/hoist/completion/hoist.zsh
+          DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/${folder} RENAME _hoist)
+endforeach()
 
 set_target_properties(hoist_plugin PROPERTIES EXPORT_NAME plugin)
 install(TARGETS hoist hoist_plugin EXPORT hoist INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})

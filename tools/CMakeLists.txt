@@ -5,8 +5,17 @@ set_target_properties(hoist-cli PROPERTIES OUTPUT_NAME hoist)
 target_compile_definitions(hoist-cli PRIVATE HOIST_VERSION="${PROJECT_VERSION}")
 # It runs once, and optimising CLI11 is slow.
 set_source_files_properties(hoist/parser.cpp PROPERTIES COMPILE_OPTIONS -O0)
+block()
+  foreach(shell bash zsh fish)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS hoist/completion/hoist.${shell})
+    file(READ hoist/completion/hoist.${shell} ${shell}_script)
+  endforeach()
+  configure_file(hoist/completion/scripts.hpp.in completion/scripts.hpp @ONLY)
+endblock()
+target_include_directories(hoist-cli PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(hoist-cli
-  PRIVATE hoist::hoist CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json ZLIB::ZLIB)
+  PRIVATE hoist::hoist CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json ZLIB::ZLIB
+          Threads::Threads)
 add_dependencies(hoist-cli plugins hoist-conform)
 
 # The child in which libhoist tries a plugin. It lives beside the plugins, and has the loader's own

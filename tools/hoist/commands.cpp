@@ -8,6 +8,7 @@ namespace hoist::cli {
 std::vector<Command> all_commands(Context& context) {
   std::vector<Command> commands;
   commands.push_back(devices_command());
+  commands.push_back(doctor_command());
   commands.push_back(inspect_command());
   commands.push_back(plan_command());
   commands.push_back(run_command());
@@ -23,6 +24,7 @@ std::vector<Command> all_commands(Context& context) {
   commands.push_back(policy_execution_command());
   commands.push_back(policy_memory_command());
   commands.push_back(conform_command());
+  commands.push_back(completion_command());
   for (Command& command : commands) command.flags = command.flags + context.flags();
   return commands;
 }

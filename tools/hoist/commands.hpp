@@ -7,6 +7,7 @@
 
 namespace hoist::cli {
 
+Command completion_command();
 Command config_check_command();
 Command config_keys_command();
 Command config_schema_command();
@@ -14,6 +15,7 @@ Command config_show_command();
 Command conform_command();
 Command convert_command();
 Command devices_command();
+Command doctor_command();
 Command inspect_command();
 Command plan_command();
 Command policy_attention_command();

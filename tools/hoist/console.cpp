@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
+#include <mutex>
 #include <string>
 #include <system_error>
 
@@ -18,6 +19,9 @@ namespace hoist::cli {
 namespace {
 
 constexpr const char* erase_line = "\r\x1b[K";
+
+std::mutex bars_mutex;  // guards bars_are_stopped, and drawing
+bool bars_are_stopped = false;
 
 unsigned terminal_columns() {
   const char* kind = std::getenv("TERM");
@@ -65,7 +69,15 @@ void ProgressBar::show(std::string_view label, double done) {
   const std::string filled(static_cast<std::size_t>(done * width), '#');
   const std::string line = fmt::format("{:3.0f}% [{:.<{}}] {}", done * 100, filled, width, label);
   // A line that wrapped could not be erased.
-  write_aside(erase_line + line.substr(0, columns_ - 1));
+  const std::string drawing = erase_line + line.substr(0, columns_ - 1);
+  const std::lock_guard lock(bars_mutex);
+  if (!bars_are_stopped) write_aside(drawing);
+}
+
+void ProgressBar::stop_all() {
+  const std::lock_guard lock(bars_mutex);
+  bars_are_stopped = true;
+  if (terminal_columns() > 0) write_aside(erase_line);
 }
 
 }  // namespace hoist::cli

@@ -24,6 +24,9 @@ class ProgressBar {
   /// `label` is ASCII, and `done` is from 0 to 1. Cheap enough for an inner loop.
   void show(std::string_view label, double done);
 
+  /// Erases any that is shown, and shows none from now on. Any thread may call it.
+  static void stop_all();
+
  private:
   unsigned columns_;  // 0 if there is no terminal
   std::chrono::steady_clock::time_point next_draw_{};

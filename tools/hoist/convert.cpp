@@ -12,6 +12,7 @@
 #include "flags.hpp"
 #include "hoist/error.hpp"
 #include "hoist/text.hpp"
+#include "interruption.hpp"
 #include "job.hpp"
 #include "json.hpp"
 #include "table.hpp"
@@ -50,16 +51,19 @@ void check_patterns(const Checkpoint& checkpoint, const std::vector<std::string>
 }
 
 ConvertResult convert_with_progress(const Checkpoint& checkpoint, const ConvertRequest& asked) {
+  // On some file systems the draft has a name, and the conversion must get to remove it.
+  const Interruption interruption({}, Seconds(2));
   ProgressBar bar;
   const auto keep = [&](const TensorInfo& tensor) {
     return std::ranges::any_of(
         asked.kept, [&](const std::string& pattern) { return is_named(tensor, pattern); });
   };
+  const auto on_progress = [&](const Progress& done) {
+    bar.show("converting", done.share());
+    return !Interruption::has_come();
+  };
   return hoist::convert(checkpoint, asked.out, asked.target,
-                        {.keep = keep, .on_progress = [&](const Progress& done) {
-                           bar.show("converting", done.share());
-                           return true;
-                         }});
+                        {.keep = keep, .on_progress = on_progress});
 }
 
 std::string text_of(const ConvertReport& report) {

@@ -6,7 +6,7 @@
 #include "hoist/error.hpp"
 #include "job.hpp"
 #include "json.hpp"
-#include "plugin_status.hpp"
+#include "plugins.hpp"
 
 namespace hoist::cli {
 namespace {
@@ -30,13 +30,6 @@ std::optional<MemoryStats> memory_of(const Device& device) {
   }
 }
 
-std::string detail_of(PluginStatus status, const std::string& path, const std::string& reason) {
-  if (status == PluginStatus::loaded) return path;
-  return status == PluginStatus::rejected && reason.find(path) == std::string::npos
-             ? fmt::format("{}: {}", path, reason)
-             : reason;
-}
-
 std::string text_of(const DevicesReport& report) {
   Table devices("<<>>>");
   devices.add({"DEVICE", "NAME", "TOTAL", "FREE", "BUDGET"});
@@ -45,12 +38,7 @@ std::string text_of(const DevicesReport& report) {
                  memory ? format_size(memory->free_bytes) : "?",
                  memory ? format_size(memory->budget_bytes) : "?"});
   }
-  Table plugins("<<<");
-  plugins.add({"PLUGIN", "STATUS", "DETAIL"});
-  for (const auto& [name, path, status, reason] : report.plugins) {
-    plugins.add({name, std::string(name_of(status)), detail_of(status, path, reason)});
-  }
-  return fmt::format("{}\n{}", devices.text(), plugins.text());
+  return fmt::format("{}\n{}", devices.text(), table_of(report.plugins).text());
 }
 
 Json json_of(const DevicesReport& report) {
@@ -67,14 +55,7 @@ Json json_of(const DevicesReport& report) {
                   {"free_bytes", memory ? Json(memory->free_bytes) : Json()},
                   {"budget_bytes", memory ? Json(memory->budget_bytes) : Json()}});
   }
-  Json plugins = Json::array();
-  for (const PluginInfo& plugin : report.plugins) {
-    plugins.push({{"name", plugin.name},
-                  {"path", plugin.path},
-                  {"status", name_of(plugin.status)},
-                  {"reason", plugin.reason}});
-  }
-  return {{"devices", devices}, {"plugins", plugins}};
+  return {{"devices", devices}, {"plugins", json_of_plugins(report.plugins)}};
 }
 
 std::string list_devices(const Context& context) {
@@ -91,7 +72,9 @@ std::string list_devices(const Context& context) {
 Command devices_command() {
   return {.name = "devices",
           .summary = "List the devices, best first, and the plugins",
-          .details = "A plugin without a device is listed with the reason.",
+          .details =
+              "A plugin without a device is listed with the reason. `hoist doctor` says what to do "
+              "about it.",
           .examples = {{"See what this machine has", "hoist devices"},
                        {"Try two simulated devices", "hoist devices --set backends.sim.devices=2"}},
           .run = list_devices};

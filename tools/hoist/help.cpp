@@ -5,27 +5,10 @@
 #include <algorithm>
 #include <string_view>
 
+#include "table.hpp"
+
 namespace hoist::cli {
 namespace {
-
-constexpr std::size_t help_columns = 80;
-
-/// Continues `line` with the words of `text`; further lines are indented to where they began.
-std::string wrap(std::string line, std::string_view text) {
-  const std::size_t indent = line.size();
-  std::string lines;
-  while (!text.empty()) {
-    const std::string_view word = text.substr(0, text.find(' '));
-    text.remove_prefix(std::min(word.size() + 1, text.size()));
-    if (line.size() > indent && line.size() + 1 + word.size() > help_columns) {
-      lines += line + '\n';
-      line.assign(indent, ' ');
-    }
-    if (line.size() > indent) line += ' ';
-    line += word;
-  }
-  return lines + line + '\n';
-}
 
 std::string spelling_of(const Flag& flag) {
   return flag.value.empty() ? flag.name : fmt::format("{} {}", flag.name, flag.value);
@@ -85,10 +68,10 @@ std::string help_on(std::span<const Command> commands, const std::string& name) 
   if (command != commands.end()) return page_of(*command);
   if (!name.empty()) return list_of(commands, name + ' ');
   const Example examples[] = {
-      {"See what this machine has", "hoist devices"},
+      {"See what this machine has, and what is wrong with it", "hoist doctor"},
       {"Predict a pass within 2 GiB", "hoist plan model.safetensors --memory 2GiB --compute-ms 40"},
-      {"Rehearse it, and check every weight",
-       "hoist run model.safetensors --memory 2GiB --verify"}};
+      {"Rehearse it, and see why it is slow",
+       "hoist run model.safetensors --compute-ms 40 --report run.html"}};
   return fmt::format(
       "Hoist runs models that are larger than the device.\n\n"
       "{}`hoist --version` prints the version.\n{}\n"

@@ -3,8 +3,10 @@
 #include <exception>
 #include <new>
 #include <string>
+#include <vector>
 
 #include "commands.hpp"
+#include "completion/answer.hpp"
 #include "console.hpp"
 #include "context.hpp"
 #include "help.hpp"
@@ -17,6 +19,9 @@ namespace {
 Output execute(int argc, const char* const* argv) {
   Context context;
   const std::vector<Command> commands = all_commands(context);
+  if (argc > 1 && argv[1] == completion_request) {
+    return complete(commands, std::vector<std::string>(argv + 2, argv + argc));
+  }
   const Wish wish = parse_command_line(commands, argc, argv);
   if (wish.kind == Wish::Kind::version) return version_line();
   if (wish.kind == Wish::Kind::help) return help_on(commands, wish.name);

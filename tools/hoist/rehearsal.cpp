@@ -30,7 +30,8 @@ struct Player {
 
 class Rehearsal {
  public:
-  Rehearsal(const Job& job, const std::vector<Patch>& patches) : job_(job) {
+  Rehearsal(const Job& job, const std::vector<Patch>& patches, Recording& recording)
+      : job_(job), recording_(recording) {
     bar_.show("loading", 0);
     ModelOptions options = job.options;
     options.compute_time = compute_;
@@ -44,6 +45,7 @@ class Rehearsal {
       players_.push_back({job.runtime.load(job.checkpoint, job.devices.front(), options)});
       plan_.model_bytes = players_.front().model.plan().model_bytes;
     }
+    for (const Player& player : players_) recording.watch(player.model);
   }
 
   RunReport run(unsigned passes, bool verify) {
@@ -60,6 +62,8 @@ class Rehearsal {
     RunReport report{.figures = split_ ? Figures(job_.devices, split_->plan(), job_.split.batches)
                                        : Figures(first.device(), first.plan()),
                      .passes = std::move(times)};
+    report.figures.automatic = job_.automatic;
+    report.verdicts = recording_.finish(report.passes);
     report.unmatched_keys.assign(first.unmatched_keys().begin(), first.unmatched_keys().end());
     for (const Device& device : job_.devices) {
       report.peak_bytes = std::max(report.peak_bytes, device.memory().peak_bytes);
@@ -170,6 +174,7 @@ class Rehearsal {
   }
 
   const Job& job_;
+  Recording& recording_;
   const Seconds compute_ = job_.options.compute_time.value_or(Seconds::zero());
   Clock::time_point start_ = Clock::now();  // of this pass
   std::optional<SplitModel> split_;
@@ -187,9 +192,9 @@ class Rehearsal {
 
 }  // namespace
 
-RunReport rehearse(const Job& job, const std::vector<Patch>& patches, unsigned passes,
-                   bool verify) {
-  return Rehearsal(job, patches).run(passes, verify);
+RunReport rehearse(const Job& job, const std::vector<Patch>& patches, unsigned passes, bool verify,
+                   Recording& recording) {
+  return Rehearsal(job, patches, recording).run(passes, verify);
 }
 
 }  // namespace hoist::cli

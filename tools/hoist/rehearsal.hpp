@@ -10,6 +10,7 @@
 #include "figures.hpp"
 #include "job.hpp"
 #include "read_back.hpp"
+#include "recording.hpp"
 
 namespace hoist::cli {
 
@@ -27,9 +28,11 @@ struct RunReport {
   std::optional<std::vector<ReadBack>> tensors{};
   std::size_t patched = 0;  ///< of those tensors
   std::vector<std::string> unmatched_keys{};
+  std::vector<Verdict> verdicts{};  ///< if it was traced
 };
 
 /// Does what an application would, with Stream::occupy in place of its kernels.
-RunReport rehearse(const Job& job, const std::vector<Patch>& patches, unsigned passes, bool verify);
+RunReport rehearse(const Job& job, const std::vector<Patch>& patches, unsigned passes, bool verify,
+                   Recording& recording);
 
 }  // namespace hoist::cli

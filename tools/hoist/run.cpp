@@ -35,13 +35,15 @@ struct RunRequest {
                 .offer = Offer::files},
                {.name = "--verify",
                 .help = "Read the weights back in the last pass and compare them with the file",
-                .take = turn_on(verify)}};
+                .take = turn_on(verify)}} +
+           recording.flags();
   }
 
   JobRequest job;
   unsigned passes = 3;
   std::vector<std::string> patches;  ///< as written, since a file's name may hold a colon
   bool verify = false;
+  RecordingRequest recording;
 };
 
 std::string text_of(const RunReport& report) {
@@ -64,6 +66,7 @@ std::string text_of(const RunReport& report) {
     if (report.patched > 0) verdict += fmt::format(" ({} as patched on the host)", report.patched);
     summary.add({"Verified", verdict});
   }
+  add_verdicts(summary, report.verdicts);
   return fmt::format("{}\n{}{}", passes.text(), report.figures.stages(), summary.text());
 }
 
@@ -79,6 +82,7 @@ Json json_of(const RunReport& report) {
   json.add("peak_bytes", report.peak_bytes)
       .add("unmatched_keys", report.unmatched_keys)
       .add("passes", std::move(passes));
+  if (!report.verdicts.empty()) json.add("verdicts", json_of_verdicts(report.verdicts));
   if (report.tensors) {
     Json tensors = Json::array();
     for (const ReadBack& tensor : *report.tensors) {
@@ -90,11 +94,33 @@ Json json_of(const RunReport& report) {
   return json;
 }
 
+Occasion occasion_of(const RunRequest& asked, const Context& context, const Job& job,
+                     const std::vector<Patch>& patches) {
+  Occasion occasion{.name = asked.job.model, .inputs = Config::files(context.config_file)};
+  std::ranges::copy(job.checkpoint.files(), std::back_inserter(occasion.inputs));
+  for (const Patch& patch : patches) occasion.inputs.push_back(patch.adapter.path());
+  if (!job.options.compute_time) {
+    occasion.caveats.emplace_back(
+        "No time was spent on kernels, so nothing could hide the copies; give --compute-ms.");
+  }
+  if (job.is_split()) {
+    occasion.caveats.emplace_back(
+        "A device counts as idle while it waits for another. More --micro-batches fill a "
+        "pipeline.");
+  }
+  if (asked.verify) {
+    occasion.caveats.emplace_back(
+        "--verify read the weights back in the last pass, and that counts as computing.");
+  }
+  return occasion;
+}
+
 std::string run_model(const RunRequest& asked, const Context& context) {
   const Job job(asked.job, context.config);
   std::vector<Patch> patches = job.options.patches;
   std::ranges::copy(open_patches(asked.patches), std::back_inserter(patches));
-  RunReport report = rehearse(job, patches, asked.passes, asked.verify);
+  Recording recording(asked.recording, job.runtime, occasion_of(asked, context, job, patches));
+  RunReport report = rehearse(job, patches, asked.passes, asked.verify, recording);
   warn_of_unmatched(report.unmatched_keys);
   if (report.tensors) report.patched = compare_with_file(job, patches, *report.tensors);
   return context.json ? json_of(report).document() : text_of(report);
@@ -104,17 +130,20 @@ std::string run_model(const RunRequest& asked, const Context& context) {
 
 Command run_command() {
   const auto asked = std::make_shared<RunRequest>();
-  return {.name = "run",
-          .summary = "Rehearse a model: lease every layer, pass after pass",
-          .details =
-              "The weights really move. The device is kept busy for --compute-ms a pass, in place "
-              "of the application's kernels.",
-          .examples = {{"Time a model within 2 GiB",
-                        "hoist run model.safetensors --memory 2GiB --compute-ms 40"},
-                       {"Check every weight as it arrives",
-                        "hoist run model.safetensors --dtype f16 --verify"}},
-          .flags = asked->flags(),
-          .run = [asked](const Context& context) { return run_model(*asked, context); }};
+  return {
+      .name = "run",
+      .summary = "Rehearse a model: lease every layer, pass after pass",
+      .details =
+          "The weights really move. The device is kept busy for --compute-ms a pass, in place "
+          "of the application's kernels.",
+      .examples = {{"Time a model within 2 GiB",
+                    "hoist run model.safetensors --memory 2GiB --compute-ms 40"},
+                   {"See why it is slow",
+                    "hoist run model.safetensors --memory 2GiB --compute-ms 40 --report run.html"},
+                   {"Check every weight as it arrives",
+                    "hoist run model.safetensors --dtype f16 --verify"}},
+      .flags = asked->flags(),
+      .run = [asked](const Context& context) { return run_model(*asked, context); }};
 }
 
 }  // namespace hoist::cli

@@ -44,6 +44,23 @@ std::string Table::text() const {
   return text;
 }
 
+std::string wrap(std::string line, std::string_view text) {
+  constexpr std::size_t columns = 80;
+  const std::size_t indent = line.size();
+  std::string lines;
+  while (!text.empty()) {
+    const std::string_view word = text.substr(0, text.find(' '));
+    text.remove_prefix(std::min(word.size() + 1, text.size()));
+    if (line.size() > indent && line.size() + 1 + word.size() > columns) {
+      lines += line + '\n';
+      line.assign(indent, ' ');
+    }
+    if (line.size() > indent) line += ' ';
+    line += word;
+  }
+  return lines + line + '\n';
+}
+
 std::string count_of(std::size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }

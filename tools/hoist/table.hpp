@@ -22,6 +22,9 @@ class Table {
   std::vector<std::vector<std::string>> rows_;
 };
 
+/// Continues `line` with the words of `text`; further lines are indented to where they began.
+std::string wrap(std::string line, std::string_view text);
+
 /// "1 tensor", "2 tensors".
 std::string count_of(std::size_t count, std::string_view noun);
 
