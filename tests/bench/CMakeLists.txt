@@ -34,6 +34,9 @@ add_dependencies(hoist-bench-load hoist-load-bridge)
 add_dependencies(hoist-bench-start hoist-cli plugins)
 add_dependencies(hoist-bench-stream hoist-sim)
 add_dependencies(hoist-bench-transfer hoist-sim)
+if(TARGET hoist-python)
+  add_dependencies(hoist-bench-torch hoist-python)
+endif()
 
 # A blocking backend for the stream suite, in a folder that no other program searches.
 set(HOIST_PLUGIN_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/bench)

@@ -1,0 +1,154 @@
+"""What offload returns."""
+
+import weakref
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import torch
+from torch import nn
+
+import hoist
+from hoist.torch import _hooks
+from hoist.torch._binding import forget_flat_weights
+from hoist.torch._inventory import Item
+from hoist.torch._patches import PatchLike, require_matches, resolve_patches
+from hoist.torch._source import Source
+from hoist.torch._streamed import StreamedWeight
+
+
+@dataclass
+class Replaced:
+    """A tensor of the module that Hoist has put another in place of."""
+
+    slots: list[tuple[dict[str, Any], str]]
+    stand_in: torch.Tensor
+    original: torch.Tensor | None  # unless the checkpoint has made its memory needless
+    device: torch.device
+    dtype: torch.dtype
+
+    @classmethod
+    def swap(cls, item: Item, stand_in: torch.Tensor) -> Self:
+        old, host = item.tensor, item.host
+        is_kept = old.is_meta or host is not None
+        self = cls(
+            [*item.slots.values()], stand_in, old if is_kept else None, old.device, old.dtype
+        )
+        if host is not None:
+            old.data = host
+        for table, key in self.slots:
+            table[key] = stand_in
+        return self
+
+    def restored(self, load: bool) -> torch.Tensor:
+        if load or self.original is None:
+            value = self.stand_in.detach()
+            value = value.clone() if isinstance(value, StreamedWeight) else value
+            value = value if load else value.to(self.device, self.dtype)
+            is_parameter = isinstance(self.stand_in, nn.Parameter)
+            return nn.Parameter(value, self.stand_in.requires_grad) if is_parameter else value
+        return self.original
+
+    def put_back(self, tensor: torch.Tensor) -> None:
+        if tensor is self.original and tensor.device != self.device:
+            tensor.data = tensor.data.to(self.device)
+        for table, key in self.slots:
+            if table.get(key) is self.stand_in:
+                table[key] = tensor
+
+
+class Handle:
+    """Hoist's hold on a module. The module keeps it, and dropping both frees the model."""
+
+    def __init__(
+        self, module: nn.Module, source: Source, replaced: list[Replaced], stored: Mapping[str, str]
+    ) -> None:
+        self._module = weakref.ref(module)
+        self._hooked = [weakref.ref(each) for each in _hooks.hooked_in(module)]
+        self._source = source
+        self._replaced = replaced
+        self._stored = stored
+        module.__dict__["_hoist_handle"] = self
+        _hooks.guard_moves(module)
+
+    @property
+    def model(self) -> hoist.Model:
+        """The core's model, with the patches that are in force."""
+        return self._source.model
+
+    @property
+    def device(self) -> torch.device:
+        """Where the module's inputs belong."""
+        return self._source.place.torch_device
+
+    def plan(self) -> hoist.Plan:
+        return self.model.plan()
+
+    def stats(self) -> hoist.ModelStats:
+        return self.model.stats()
+
+    def unload(self) -> None:
+        """Frees the device. The next call brings the weights back."""
+        self.model.unload()
+
+    def patch(self, *patches: PatchLike) -> None:
+        """Applies these adapters in place of any before, and with none returns to the base.
+
+        Each is a path, a hoist.Adapter, either of those in a pair with its strength, or a
+        hoist.Patch. Only the weights that change are loaded again.
+        """
+        resolved = resolve_patches(patches, self._stored)
+        with self._source.lock:
+            self._require_idle()
+            patched = self.model.with_patches(resolved)
+            require_matches(patched, resolved)
+            self._source.current = patched
+        torch.clear_autocast_cache()
+
+    def remove(self, *, load: bool = False) -> None:
+        """Leaves the module as it was before offload, and frees the model.
+
+        With `load`, it is left whole on the device instead, with its patches merged.
+        """
+        source = self._source
+        with source.lock, torch.no_grad(), torch.inference_mode(False):
+            model = source.current
+            if model is None:
+                return
+            self._require_idle()
+            try:
+                source.current = model if load else model.with_patches([])
+                tensors = [each.restored(load) for each in self._replaced]
+            finally:
+                source.current = model
+            for each, tensor in zip(self._replaced, tensors, strict=True):
+                each.put_back(tensor)
+            source.current, self._replaced = None, []
+        for hooked in [each() for each in self._hooked]:
+            if hooked is not None:
+                _hooks.detach(hooked)
+        if (module := self._module()) is not None:
+            del module.__dict__["_hoist_handle"], module.__dict__["_apply"]
+            for each_module in module.modules():
+                forget_flat_weights(each_module)
+
+    def _require_idle(self) -> None:
+        if self._source.leases:
+            raise hoist.InvalidArgumentError("a module cannot be changed from inside its own call")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.remove()
+
+    def __reduce__(self) -> Any:
+        return self._source.__reduce__()
+
+
+def handle_of(module: nn.Module) -> Handle:
+    """Of a module that was given to offload, or came from from_pretrained."""
+    handle = getattr(module, "_hoist_handle", None)
+    if not isinstance(handle, Handle):
+        raise hoist.NotFoundError(f"this {type(module).__name__} has not been offloaded")
+    return handle
