@@ -43,10 +43,8 @@ void Location::read(std::uint64_t skip, std::span<std::byte> into, Caching cachi
     window.read(skip, into, caching);
   } else if (file == nullptr) {
     std::copy_n(address + skip, into.size(), into.data());
-  } else if (caching == Caching::bypass) {
-    file->read_around_cache(offset + skip, into);
   } else {
-    file->read(offset + skip, into);
+    file->read(offset + skip, into, caching);
   }
 }
 
@@ -59,7 +57,7 @@ void Location::will_read(std::uint64_t skip, std::uint64_t bytes) const {
     const std::uint64_t first = window.place_of(skip);
     window.whole->will_read(first, window.place_of(skip + bytes - 1) + 1 - first);
   } else if (file != nullptr) {
-    file->read_ahead(offset + skip, bytes);
+    file->file().read_ahead(offset + skip, bytes);
   }
 }
 

@@ -9,9 +9,9 @@
 #include <string_view>
 #include <vector>
 
-#include "base/file.hpp"
 #include "checkpoint/marking.hpp"
 #include "checkpoint/slicing.hpp"
+#include "checkpoint/stored_file.hpp"
 #include "hoist/checkpoint.hpp"
 
 namespace hoist::checkpoint {
@@ -33,7 +33,7 @@ struct Location {
     void read(std::uint64_t first, std::span<std::byte> into, Caching caching) const;
   };
 
-  const File* file = nullptr;
+  const StoredFile* file = nullptr;
   std::uint64_t offset = 0;
   const std::byte* address = nullptr;
   const std::vector<Run>* runs = nullptr;

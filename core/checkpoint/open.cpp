@@ -1,5 +1,6 @@
 #include "checkpoint/open.hpp"
 
+#include <deque>
 #include <set>
 #include <string_view>
 #include <unordered_set>
@@ -149,12 +150,11 @@ Metadata join_metadata(const std::filesystem::path& path, std::vector<Shard>& sh
 
 void add_shards(std::vector<Shard> shards, Inventory& inventory) {
   inventory.metadata = join_metadata(inventory.path, shards);
-  const auto files = std::make_shared<std::vector<File>>();
-  files->reserve(shards.size());  // locations point into it
+  const auto files = std::make_shared<std::deque<StoredFile>>();  // locations point into it
   inventory.owner = files;
   for (Shard& shard : shards) {
-    const File& kept = files->emplace_back(std::move(shard.file));
-    inventory.files.push_back(kept.path());
+    const StoredFile& kept = files->emplace_back(std::move(shard.file));
+    inventory.files.push_back(kept.file().path());
     for (Entry& entry : shard.entries) {
       inventory.items.push_back({std::move(entry.tensor), {&kept, entry.offset}});
     }
