@@ -67,9 +67,9 @@ def test_a_loaded_module_streams_from_its_own_memory_and_gets_it_back(site):
 def test_a_loaded_module_with_a_checkpoint_gives_up_its_weights_until_removal(site):
     module = copy.deepcopy(site.resident)
     weight = weakref.ref(module.blocks[0].up.weight)
-    handle = site.offload(module, site.file)
+    handle = site.offload(module, site.file, dtype=torch.bfloat16)
     assert weight() is None
-    site.check(module)
+    assert module(site.tokens).dtype == torch.bfloat16
     handle.remove()
     handle.remove()
     site.check(copy.deepcopy(module))

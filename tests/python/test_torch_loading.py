@@ -75,6 +75,16 @@ def test_what_has_no_values_anywhere_is_named(site):
         site.offload(module, None)
 
 
+@pytest.mark.parametrize("factor", [1, 2])
+def test_a_tie_holds_unless_the_file_has_two_different_weights(site, factor):
+    head = site.resident.head.weight = torch.nn.Parameter(factor * site.resident.head.weight)
+    module = empty()
+    site.offload(module, site.save(state_of(site.resident), "twice"))
+    site.check(module)
+    assert torch.equal(module.head.weight, head)
+    assert (module.head.weight is module.embedding.weight) == (factor == 1)
+
+
 @pytest.mark.parametrize("dtype", [torch.bfloat16, "f16"])
 def test_a_dtype_gives_what_casting_the_module_does(site, dtype):
     module, handle = site.streamed(dtype=dtype)
@@ -133,6 +143,20 @@ def test_from_pretrained_streams_shards_and_fuses_experts_without_writing(site, 
     assert torch.equal(*(each.generate(tokens, max_new_tokens=4) for each in (model, resident)))
     assert hoist.torch.handle_of(model).plan().streamed_bytes > 0
     assert sorted(folder.iterdir()) == files
+
+
+@torch.no_grad()
+def test_a_model_of_transformers_may_be_empty_in_other_libraries_ways(site):
+    from accelerate import init_empty_weights
+
+    config = transformers.LlamaConfig(**LANGUAGE_MODELS["llama"])
+    resident = transformers.LlamaForCausalLM(config).eval().to(site.device)
+    file, tokens = site.save(state_of(resident), "llama"), site.tokens % 96
+    for emptiness in (torch.device("meta"), init_empty_weights()):
+        with emptiness:
+            model = transformers.LlamaForCausalLM(config).eval()
+        site.offload(model, file)
+        assert torch.equal(model(tokens).logits, resident(tokens).logits)
 
 
 @torch.no_grad()

@@ -2,18 +2,18 @@
 
 import functools
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import nn
 
 import hoist
-from hoist.torch._hooks import hooked_in
+from hoist.torch._hooks import binding_of, hooked_in
 from hoist.torch._place import find_place
 from hoist.torch._policy import grant
 
-_Backend = Callable[[torch.fx.GraphModule, Sequence[Any]], Callable[..., Any]]
+_Backend = Callable[[torch.fx.GraphModule, list[Any]], Callable[..., Any]]
 
 
 @functools.cache  # blocks share their compiled code only under one backend object
@@ -22,7 +22,7 @@ def _forgiving(backend: str | _Backend) -> _Backend:
     compile_graph = torch._dynamo.lookup_backend(backend)
     no_graphs = {"config_patches": {"triton.cudagraphs": False}} if backend == "inductor" else {}
 
-    def hoist_backend(graph: torch.fx.GraphModule, inputs: Sequence[Any]) -> Callable[..., Any]:
+    def hoist_backend(graph: torch.fx.GraphModule, inputs: list[Any]) -> Callable[..., Any]:
         try:
             return compile_graph(graph, inputs, **no_graphs)
         except torch._dynamo.exc.RestartAnalysis:
@@ -56,9 +56,7 @@ def compile(
     hooked = hooked_in(module)
     first = next(module.parameters(), torch.empty(0))
     place = (
-        hooked[0]._hoist_binding.source.place
-        if hooked
-        else find_place(first.device, "main", runtime)
+        binding_of(hooked[0]).source.place if hooked else find_place(first.device, "main", runtime)
     )
     is_f16 = first.dtype == torch.float16 and not autocast
     if not grant(

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from torch import nn
 from torch.nn.modules.module import register_module_parameter_registration_hook
@@ -19,7 +20,7 @@ def empty_weights() -> Iterator[None]:
     thread = threading.get_ident()
     emptied = WeakIdKeyDictionary()  # so that a parameter which is given to two modules stays tied
 
-    def empty(module: nn.Module, name: str, parameter: nn.Parameter) -> nn.Parameter | None:
+    def empty(module: nn.Module, name: str, parameter: nn.Parameter) -> Any:
         if threading.get_ident() != thread or type(parameter) is not nn.Parameter:
             return None
         if parameter.is_meta:

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import torch
 from torch import nn
+from torch.utils.dlpack import from_dlpack
 
 import hoist
 from hoist.torch import _hooks
@@ -29,25 +30,39 @@ class Replaced:
 
     @classmethod
     def swap(cls, item: Item, stand_in: torch.Tensor) -> Self:
-        old, host = item.tensor, item.host
-        is_kept = old.is_meta or host is not None
+        old = item.tensor
+        if item.kind == "parameter" and item.stored:
+            is_kept = old.is_meta or item.host is not None
+        else:  # the stand-in has what the module has written since, unless it was rounded
+            is_kept = old.is_meta or old.dtype != stand_in.dtype
         self = cls(
             [*item.slots.values()], stand_in, old if is_kept else None, old.device, old.dtype
         )
-        if host is not None:
-            old.data = host
+        if item.host is not None and not old.is_meta:
+            old.data = item.host
         for table, key in self.slots:
             table[key] = stand_in
         return self
 
-    def restored(self, load: bool) -> torch.Tensor:
-        if load or self.original is None:
-            value = self.stand_in.detach()
-            value = value.clone() if isinstance(value, StreamedWeight) else value
-            value = value if load else value.to(self.device, self.dtype)
-            is_parameter = isinstance(self.stand_in, nn.Parameter)
-            return nn.Parameter(value, self.stand_in.requires_grad) if is_parameter else value
-        return self.original
+    @property
+    def is_decoded_again(self) -> bool:
+        weight = self.stand_in
+        return (
+            self.original is None
+            and isinstance(weight, StreamedWeight)
+            and bool(weight.entry.layouts)
+        )
+
+    def restored(self, checkpoint: hoist.Checkpoint, load: bool) -> torch.Tensor:
+        if self.original is not None and not load:
+            return self.original
+        value = self.stand_in.detach()
+        if isinstance(value, StreamedWeight):
+            is_read = not load and not value.entry.layouts
+            value = from_dlpack(checkpoint.read(value.entry.stored)) if is_read else value.clone()
+        value = value if load else value.to(self.device, self.dtype)
+        is_parameter = isinstance(self.stand_in, nn.Parameter)
+        return nn.Parameter(value, self.stand_in.requires_grad) if is_parameter else value
 
     def put_back(self, tensor: torch.Tensor) -> None:
         if tensor is self.original and tensor.device != self.device:
@@ -61,11 +76,17 @@ class Handle:
     """Hoist's hold on a module. The module keeps it, and dropping both frees the model."""
 
     def __init__(
-        self, module: nn.Module, source: Source, replaced: list[Replaced], stored: Mapping[str, str]
+        self,
+        module: nn.Module,
+        source: Source,
+        checkpoint: hoist.Checkpoint,
+        replaced: list[Replaced],
+        stored: Mapping[str, str],
     ) -> None:
         self._module = weakref.ref(module)
         self._hooked = [weakref.ref(each) for each in _hooks.hooked_in(module)]
         self._source = source
+        self._checkpoint: hoist.Checkpoint | None = checkpoint
         self._replaced = replaced
         self._stored = stored
         module.__dict__["_hoist_handle"] = self
@@ -113,17 +134,18 @@ class Handle:
         source = self._source
         with source.lock, torch.no_grad(), torch.inference_mode(False):
             model = source.current
-            if model is None:
+            if model is None or self._checkpoint is None:
                 return
             self._require_idle()
             try:
-                source.current = model if load else model.with_patches([])
-                tensors = [each.restored(load) for each in self._replaced]
+                if not load and any(each.is_decoded_again for each in self._replaced):
+                    source.current = model.with_patches([])
+                tensors = [each.restored(self._checkpoint, load) for each in self._replaced]
             finally:
                 source.current = model
             for each, tensor in zip(self._replaced, tensors, strict=True):
                 each.put_back(tensor)
-            source.current, self._replaced = None, []
+            source.current, self._checkpoint, self._replaced = None, None, []
         for hooked in [each() for each in self._hooked]:
             if hooked is not None:
                 _hooks.detach(hooked)

@@ -6,14 +6,15 @@ it, and it ends on any exception.
 
 import functools
 import weakref
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Hashable
+from typing import Any, cast
 
 import torch
 from torch import nn
 
 import hoist
 from hoist.torch._binding import Binding
+from hoist.torch._eager import eager
 from hoist.torch._gradients import behind_barrier
 from hoist.torch._streamed import StreamedWeight
 
@@ -23,7 +24,7 @@ class _Turn:
 
     __slots__ = ("binding", "had_cache", "had_grad", "key", "lease", "outcome")
 
-    @torch.compiler.disable
+    @eager
     def begin(self, binding: Binding) -> None:
         source = binding.source
         self.binding = binding
@@ -37,7 +38,7 @@ class _Turn:
         torch.set_autocast_cache_enabled(False)  # it would keep a copy of every weight
         binding.bind(self.lease)
 
-    @torch.compiler.disable
+    @eager
     def end(self) -> None:
         if not hasattr(self, "lease"):
             return
@@ -51,13 +52,13 @@ class _Turn:
             self.lease.release()
 
 
-@torch.compiler.disable
+@eager
 def _barred(module: nn.Module, result: object, inputs: object) -> Any:
-    return behind_barrier(module._hoist_binding.name, result, (inputs, list(module.parameters())))
+    return behind_barrier(binding_of(module).name, result, (inputs, list(module.parameters())))
 
 
 @functools.cache  # modules of one class must stay of one class, to share what is compiled
-def _leasing(base: type[nn.Module]) -> type[nn.Module]:
+def _leasing(base: Any) -> Any:
     def call(self: nn.Module, /, *args: Any, **kwargs: Any) -> Any:
         binding = self.__dict__.get("_hoist_binding")
         if binding is None:  # made by type(module)(...)
@@ -74,7 +75,7 @@ def _leasing(base: type[nn.Module]) -> type[nn.Module]:
         return _barred(self, turn.outcome[0], (args, kwargs)) if turn.had_grad else turn.outcome[0]
 
     members = {
-        "__call__": torch.compiler.disable(call, recursive=False),
+        "__call__": eager(call, recursive=False),
         "__module__": base.__module__,
         "__qualname__": base.__qualname__,
         "__doc__": base.__doc__,
@@ -86,7 +87,11 @@ def _leasing(base: type[nn.Module]) -> type[nn.Module]:
 
 def attach(module: nn.Module, binding: Binding) -> None:
     module.__dict__["_hoist_binding"] = binding
-    module.__class__ = _leasing(type(module))
+    module.__class__ = _leasing(cast(Hashable, type(module)))
+
+
+def binding_of(module: nn.Module) -> Binding:
+    return cast(Binding, module.__dict__["_hoist_binding"])
 
 
 def hooked_in(module: nn.Module) -> list[nn.Module]:

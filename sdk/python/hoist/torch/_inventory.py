@@ -1,11 +1,13 @@
 """A module's parameters and buffers, each with the stored tensor that fills it."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import torch
 from torch import nn
+from torch.utils.dlpack import from_dlpack
 
 import hoist
 from hoist.torch._dtypes import from_name
@@ -22,7 +24,7 @@ class Item:
     slots: dict[str, tuple[dict[str, Any], str]]
     stored: str | None = None
     cast_to: torch.dtype | None = None
-    host: torch.Tensor | None = None  # its data, if that is streamed from memory
+    host: torch.Tensor | None = None  # its data, if that is streamed from memory or was worked out
 
     @property
     def name(self) -> str:
@@ -79,6 +81,36 @@ def in_memory(items: list[Item]) -> hoist.Checkpoint:
     return hoist.Checkpoint.from_memory(tensors)
 
 
+def untie(items: list[Item], names: Mapping[str, str], checkpoint: hoist.Checkpoint) -> list[Item]:
+    """Separates parameters that the module ties but the file has different values for."""
+
+    def sample(stored: str) -> object:
+        info = checkpoint.find(stored)
+        assert info is not None
+        if checkpoint.quantization_of(stored):
+            return checkpoint.original_of(stored)
+        count = math.prod(info.shape)
+        part = min(count, 4096)
+        pieces = [(stored, first, part) for first in (0, (count - part) // 2, count - part)]
+        ends = checkpoint.with_joined({"(sample)": ((3 * part,), pieces)}).read("(sample)")
+        return info.dtype, info.shape, tuple(from_dlpack(ends).view(torch.uint8).tolist())
+
+    separated = []
+    for item in items:
+        present = [name for name in item.slots if name in names]
+        if item.kind != "parameter" or len({names[name] for name in present}) < 2:
+            continue
+        twins = {sample(names[present[0]]): item}
+        for name in present[1:]:
+            key = sample(names[name])
+            if key not in twins:
+                twin = nn.Parameter(item.tensor.detach(), item.tensor.requires_grad)
+                separated.append(twins.setdefault(key, Item(twin, item.kind, {})))
+            table, slot = twins[key].slots[name] = item.slots.pop(name)
+            table[slot] = twins[key].tensor
+    return items + separated
+
+
 def assign(
     items: list[Item], names: Mapping[str, str], checkpoint: hoist.Checkpoint, strict: bool
 ) -> None:
@@ -95,6 +127,8 @@ def assign(
 
 def _problems(items: list[Item], checkpoint: hoist.Checkpoint, strict: bool) -> Iterator[str]:
     def is_needed(item: Item) -> bool:
+        if item.kind == "transient":
+            return item.tensor.is_meta and item.host is None
         # Older files lack this counter, and inference does not read it.
         return item.tensor.is_meta or (strict and not item.name.endswith("num_batches_tracked"))
 
@@ -110,7 +144,7 @@ def _problems(items: list[Item], checkpoint: hoist.Checkpoint, strict: bool) -> 
     if len(misfits) > 8:
         yield f"and {len(misfits) - 8} more differ"
 
-    if lost := [item.name for item in absent if item.kind == "transient" and item.tensor.is_meta]:
+    if lost := [item.name for item in absent if item.kind == "transient"]:
         yield (
             f"no checkpoint holds the buffers {quote_some(lost)}, which are on the meta device; "
             "make the module under hoist.torch.empty_weights(), which leaves buffers real"

@@ -3,12 +3,14 @@
 import math
 import sys
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, TypeAlias
 
+import torch
 from torch import nn
 
 import hoist
+from hoist.torch._inventory import Item
 from hoist.torch._names import plain
 
 _Piece: TypeAlias = tuple[str, int, int]  # a stored tensor, its first element, and how many
@@ -19,14 +21,50 @@ def translate(
 ) -> tuple[hoist.Checkpoint, dict[str, str]]:
     """The checkpoint with what the library would fuse, and its names for the module's."""
     stored = [tensor.name for tensor in checkpoint.tensors]
-    transformers = sys.modules.get("transformers.modeling_utils")
-    if transformers and isinstance(module, transformers.PreTrainedModel):
+    if _is_of_transformers(module):
         return _as_transformers(module, checkpoint, stored)
-    if hasattr(module, "_fix_state_dict_keys_on_load"):  # diffusers' older attention blocks
+    if rename := getattr(module, "_fix_state_dict_keys_on_load", None):  # of diffusers
         names = dict(zip(stored, stored, strict=True))
-        module._fix_state_dict_keys_on_load(names)
+        rename(names)
         return checkpoint, {name: old for name, old in names.items() if name != old}
     return checkpoint, {}
+
+
+def tied_names(module: nn.Module, found: Mapping[str, str]) -> dict[str, str]:
+    """For ties that the file leaves out, and that making the module empty may have undone."""
+    ties = getattr(module, "all_tied_weights_keys", {}) if _is_of_transformers(module) else {}
+    return {target: found[source] for target, source in ties.items() if source in found}
+
+
+def work_out_buffers(root: nn.Module, items: list[Item]) -> None:
+    """transformers can make the unsaved buffers of a model that was built on the meta device."""
+    lost = [item for item in items if item.kind == "transient" and item.tensor.is_meta]
+    for path in {item.name.rpartition(".")[0] for item in lost}:
+        owner, parts = root.get_submodule(path), path.split(".")
+        ancestors = (root.get_submodule(".".join(parts[:n])) for n in range(len(parts), -1, -1))
+        model: Any = next(filter(_is_of_transformers, ancestors), None)
+        if model is None or not all(each.is_meta for each in owner.parameters()):
+            continue
+        original = dict(owner._buffers)
+        trials: list[dict[str, Any]] = []
+        try:
+            for filling in (0, 1):  # what is not worked out then differs
+                for key, buffer in original.items():
+                    if buffer is not None:
+                        owner._buffers[key] = torch.full_like(buffer, filling, device="cpu")
+                model._init_weights(owner)
+                trials.append(dict(owner._buffers))
+        finally:
+            owner._buffers.update(original)
+        for item in lost:
+            parent, _, key = item.name.rpartition(".")
+            if parent == path and torch.equal(trials[0][key], trials[1][key]):
+                item.host = trials[0][key]
+
+
+def _is_of_transformers(module: nn.Module) -> bool:
+    library = sys.modules.get("transformers.modeling_utils")
+    return library is not None and isinstance(module, library.PreTrainedModel)
 
 
 def _as_transformers(
@@ -38,7 +76,7 @@ def _as_transformers(
     except ImportError:  # before version 5, modules have their files' names
         return checkpoint, {}
 
-    rules = get_model_conversion_mapping(model)
+    rules: list[Any] = get_model_conversion_mapping(model)
     converters = [rule for rule in rules if isinstance(rule, WeightConverter)]
     renamings = [rule for rule in rules if not isinstance(rule, WeightConverter)]
     by_pattern = {pattern: rule for rule in converters for pattern in rule.source_patterns}
@@ -53,7 +91,7 @@ def _as_transformers(
         )
         if name in wanted and pattern is None:
             names[name] = key
-        elif name in wanted:
+        elif name in wanted and pattern is not None:
             fused[name].setdefault(pattern, []).append(key)
 
     joined = {}

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import nn
+from torch.utils.dlpack import from_dlpack
 
 import hoist
 from hoist.torch import _entries, _hooks, _inventory, _libraries
@@ -66,7 +67,10 @@ def offload(
     if checkpoint is None:
         stored = _inventory.in_memory(items)
     else:
-        stored = _match(module, items, checkpoint, prefix, names, strict)
+        stored, found = _match(module, items, checkpoint, prefix, names)
+        items = _inventory.untie(items, found, stored)
+        _libraries.work_out_buffers(module, items)
+        _inventory.assign(items, found, stored, strict)
     streamed = {id(item.tensor): item for item in items if item.kind == "parameter" and item.stored}
     if not streamed:
         raise hoist.InvalidArgumentError(f"this {type(module).__name__} has no weights to stream")
@@ -111,7 +115,7 @@ def offload(
     for index, group in enumerate(groups):
         if group.module is not None:
             _hooks.attach(group.module, Binding(source, index, group.module))
-    return Handle(module, source, replaced, stored_names)
+    return Handle(module, source, stored, replaced, stored_names)
 
 
 def _match(
@@ -120,8 +124,7 @@ def _match(
     checkpoint: hoist.Checkpoint | str | PathLike[str],
     prefix: str | None,
     names: Renaming | None,
-    strict: bool,
-) -> hoist.Checkpoint:
+) -> tuple[hoist.Checkpoint, dict[str, str]]:
     if not isinstance(checkpoint, hoist.Checkpoint):
         checkpoint = hoist.Checkpoint.open(checkpoint)
     wanted = [name for item in items if item.kind != "transient" for name in item.slots]
@@ -129,8 +132,7 @@ def _match(
     if prefix is None and names is None:
         checkpoint, renamed = _libraries.translate(module, checkpoint)
         found |= renamed
-    _inventory.assign(items, found, checkpoint, strict)
-    return checkpoint
+    return checkpoint, _libraries.tied_names(module, found) | found
 
 
 def _choose_dtypes(
@@ -150,7 +152,8 @@ def _choose_dtypes(
 
 def _value(item: Item, checkpoint: hoist.Checkpoint, device: torch.device) -> torch.Tensor:
     """Of a tensor that is not streamed."""
-    value = torch.from_dlpack(checkpoint.read(item.stored)) if item.stored else item.tensor.detach()
+    own = item.tensor.detach() if item.host is None else item.host
+    value = from_dlpack(checkpoint.read(item.stored)) if item.stored else own
     value = value.to(device, item.dtype)
     return nn.Parameter(value, item.tensor.requires_grad) if item.kind == "parameter" else value
 

@@ -5,8 +5,10 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 import torch
+from torch.utils.dlpack import from_dlpack
 
 import hoist
+from hoist.torch._eager import eager
 from hoist.torch._source import read
 from hoist.torch._streamed import StreamedWeight
 
@@ -52,7 +54,7 @@ class PackedWeight(StreamedWeight):
             parts = (
                 lease.packed(name).parts if self.entry.is_scaled else {"weight": lease.held(name)}
             )
-            return {suffix: torch.from_dlpack(part) for suffix, part in parts.items()}
+            return {suffix: from_dlpack(part) for suffix, part in parts.items()}
 
     def decode(self) -> torch.Tensor:
         """A plain tensor. Keeping it keeps its group on the device."""
@@ -60,7 +62,7 @@ class PackedWeight(StreamedWeight):
             return read(lease, self.entry)
 
     @classmethod
-    @torch.compiler.disable
+    @eager
     def __torch_function__(
         cls, func: Any, types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
     ) -> Any:

@@ -80,7 +80,7 @@ def from_pretrained(
     return model
 
 
-_Build = Callable[[torch.dtype | None, hoist.Checkpoint], nn.Module]
+_Build = Callable[[torch.dtype | None, hoist.Checkpoint], Any]
 
 
 def _library_of(cls: Any) -> str:
@@ -129,7 +129,7 @@ def _transformers(cls: Any, repository: Repository, options: dict[str, Any]) -> 
             "layout that Hoist reads; docs/quantization.md lists those"
         )
 
-    def build(dtype: torch.dtype | None, checkpoint: hoist.Checkpoint) -> nn.Module:
+    def build(dtype: torch.dtype | None, checkpoint: hoist.Checkpoint) -> Any:
         dtype = dtype or getattr(config, "dtype", None) or _stored_dtype(checkpoint)
         make = cls.from_config if is_auto else cls._from_config
         model = make(config, dtype=dtype, **trust, **options)
@@ -155,7 +155,7 @@ def _diffusers(cls: Any, repository: Repository, options: dict[str, Any]) -> _Bu
         repository.name, subfolder=repository.subfolder or None, **repository.options
     )
 
-    def build(dtype: torch.dtype | None, checkpoint: hoist.Checkpoint) -> nn.Module:
+    def build(dtype: torch.dtype | None, checkpoint: hoist.Checkpoint) -> Any:
         before = torch.get_default_dtype()
         torch.set_default_dtype(dtype or torch.float32)
         try:

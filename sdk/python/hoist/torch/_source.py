@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import ClassVar, NoReturn
 
 import torch
+from torch.utils.dlpack import from_dlpack
 
 import hoist
 from hoist.torch._place import Place
@@ -81,4 +82,4 @@ class Source:
 
 def read(lease: hoist.Lease, entry: Entry) -> torch.Tensor:
     """The weight where it lies, which keeps its group there for as long as it lives."""
-    return torch.from_dlpack(lease.capsules([entry.stored])[0]).to(entry.dtype)
+    return from_dlpack(lease.capsules([entry.stored])[0]).to(entry.dtype)

@@ -9,6 +9,7 @@ import torch
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 import hoist
+from hoist.torch._eager import eager
 from hoist.torch._gradients import refuse
 from hoist.torch._source import Entry, Source, read
 
@@ -23,7 +24,7 @@ class StreamedWeight(torch.Tensor):
     source: Source
     entry: Entry
 
-    __torch_function__ = torch._C._disabled_torch_function_impl
+    __torch_function__: Any = torch._C._disabled_torch_function_impl
 
     @staticmethod
     def __new__(
@@ -51,8 +52,8 @@ class StreamedWeight(torch.Tensor):
         return self
 
     @classmethod
-    @torch.compiler.disable
-    def __torch_dispatch__(
+    @eager
+    def __torch_dispatch__(  # type: ignore[override]
         cls, func: Any, types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
         kwargs = kwargs or {}
@@ -105,7 +106,7 @@ class StreamedWeight(torch.Tensor):
             "clone() it, or name the class of the module that reads it in offload(blocks=...)"
         )
 
-    def __repr__(self, *, tensor_contents: object = None) -> str:
+    def __repr__(self) -> str:  # type: ignore[override]
         return (
             f"{type(self).__name__}({self.entry.name!r}, shape={tuple(self.shape)}, "
             f"dtype={self.dtype}, device='{self.device}')"

@@ -20,7 +20,7 @@ from hoist.torch._streamed import StreamedWeight
 class Views:
     def __init__(self, lease: hoist.Lease, weights: Sequence[StreamedWeight]) -> None:
         self._weights = weights
-        self._storages: list[torch.UntypedStorage] = []
+        self._storages: list[Any] = []
         self.tensors: list[torch.Tensor] = []
         with torch.inference_mode(False):
             for weight in weights:
@@ -30,11 +30,11 @@ class Views:
         self._unshared = self._references()
 
     def _add(self, held: hoist.Weight, weight: StreamedWeight) -> None:
-        storage = torch._C._construct_storage_from_data_pointer(
+        storage: Any = torch._C._construct_storage_from_data_pointer(
             held.address, weight.device, held.nbytes
         )
         view = torch.empty(0, dtype=from_name(held.dtype), device=weight.device)
-        view.set_(storage, 0, weight.shape)
+        view.set_(storage, 0, weight.shape, weight.stride())
         self._storages.append(storage)
         # PyTorch picks some kernels by requires_grad, even where it records no gradients.
         self.tensors.append(torch.nn.Parameter(view, weight.requires_grad))
