@@ -143,6 +143,8 @@ def test_from_pretrained_streams_shards_and_fuses_experts_without_writing(site, 
     assert torch.equal(*(each.generate(tokens, max_new_tokens=4) for each in (model, resident)))
     assert hoist.torch.handle_of(model).plan().streamed_bytes > 0
     assert sorted(folder.iterdir()) == files
+    with pytest.raises(hoist.UnsupportedError, match="load=True"):
+        model.save_pretrained(site.folder / "copy")
 
 
 @torch.no_grad()

@@ -103,8 +103,12 @@ class StreamedWeight(torch.Tensor):
     def data_ptr(self) -> NoReturn:
         raise hoist.UnsupportedError(
             f'"{self.entry.name}" is streamed, and has an address only while its block runs; '
-            "clone() it, or name the class of the module that reads it in offload(blocks=...)"
+            "clone() it, name the class that reads it in offload(blocks=...), or to save the "
+            "module call Handle.remove(load=True) first"
         )
+
+    def storage(self) -> NoReturn:
+        self.data_ptr()
 
     def __repr__(self) -> str:  # type: ignore[override]
         return (
