@@ -9,6 +9,7 @@
 
 #include "block_checkpoint.hpp"
 #include "row.hpp"
+#include "stream_pipelines.hpp"
 #include "stream_policies.hpp"
 
 namespace hoist::bench {
@@ -178,6 +179,8 @@ void run() {
   compare("19 x 6 + 38 x 2.5 MiB", {{uneven, 0.5, 1, slow_link}});
   fast_link();
   blocking_backend();
+  equal_pipeline();
+  unequal_pipeline();
   costs_on_the_host();
 }
 
