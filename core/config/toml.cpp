@@ -98,6 +98,7 @@ void blank_statement(Lines& lines, std::size_t at) {
 
 std::string_view likely_fix(std::string_view line) {
   const auto has = [&](std::string_view any) { return line.find_first_of(any) != line.npos; };
+  if (trim(line).starts_with("```")) return "; it is Markdown's fence, so remove the line";
   if (has("\\")) return "; a path is written with /, or in single quotes";
   if (is_header(line)) {
     return has(":") && !has("\"'") ? R"(; a device's id goes in quotes, as in [devices."NAME:0"])"

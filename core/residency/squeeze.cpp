@@ -12,7 +12,7 @@ namespace hoist::residency {
 
 void require_models_fit(const Venue& venue, std::uint64_t budget) {
   const Lock lock = venue.residency().lock();
-  // What is neither weights nor cache stays where it is.
+  // The kept pool and the models that stay give up nothing.
   std::uint64_t staying = venue.facilities().pool->kept_bytes();
   for (const Model* model : venue.victims()) staying += model->stays() ? model->store().bytes() : 0;
 

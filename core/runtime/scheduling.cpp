@@ -46,6 +46,14 @@ std::vector<runtime::DevicePtr> open_backend(runtime::DeviceTable& table,
   return devices;
 }
 
+/// A device's index is not its position among them, since some may not be enabled.
+runtime::DevicePtr device_at(const schedule::Site& site,
+                             const std::vector<runtime::DevicePtr>& devices) {
+  const unsigned index = site.stream->device().info().index;
+  return *std::ranges::find_if(
+      devices, [&](const runtime::DevicePtr& device) { return device->info().index == index; });
+}
+
 TensorView view_of(const Region& region) {
   // One that is written was declared so, and is not const.
   const std::span host(const_cast<std::byte*>(region.host.data()), region.host.size());
@@ -145,7 +153,7 @@ Operation Runtime::submit(std::string_view backend,
       devices.front()->info().backend,
       traced_on_device(parts_->tracer(),
                        [devices, issue = std::move(issue)](const schedule::Site& site) {
-                         issue(Access::make<Device>(devices[site.stream->device().info().index]),
+                         issue(Access::make<Device>(device_at(site, devices)),
                                Access::make<Stream>(site.stream));
                        }),
       options, std::bind_front(&transfer::Engine::move_cost, parts_->commons.transfers.get()));
