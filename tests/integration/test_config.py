@@ -85,7 +85,7 @@ def test_an_example_is_sound_and_shows_as_a_file_that_means_the_same(path, hoist
     ("example", "double", "driver", "device", "budget"),
     [
         ("8gb-card", "cuda", "memory=8GiB", "cuda:0", 6 * 2**30),
-        ("two-replicas", "cuda", "memory=2000MiB", "cuda:0", 840 * 2**20),
+        ("two-replicas", "cuda", "memory=2000MiB", "cuda:0", (840 - 512) * 2**20),  # less the pool
         ("shared-memory-apu", "hip6", "integrated=on,memory=1000MiB", "rocm:0", 600 * 2**20),
         ("mixed-vendors", "cuda", "memory=1000MiB", "cuda:0", 900 * 2**20),
     ],
