@@ -1,7 +1,8 @@
 // Which dtypes to hold a model in, and to compute it in.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <functional>
 #include <utility>
 
@@ -37,8 +38,9 @@ class DTypeJudge {
 
   DTypeChoice choose() && {
     say_what_computes();
-    choice_.decoder_dtype = for_role("a decoder", traits_.decoder);
-    choice_.text_encoder_dtype = for_role("a text encoder", traits_.text_encoder);
+    choice_.decoder_dtype = for_role(Role::decoder, "a decoder", traits_.decoder);
+    choice_.text_encoder_dtype =
+        for_role(Role::text_encoder, "a text encoder", traits_.text_encoder);
     DType weights = model_.role == Role::decoder        ? choice_.decoder_dtype
                     : model_.role == Role::text_encoder ? choice_.text_encoder_dtype
                                                         : for_main_model();
@@ -69,30 +71,34 @@ class DTypeJudge {
     return model_.tolerated.empty() || std::ranges::count(model_.tolerated, dtype) > 0;
   }
 
-  /// One sentence for each rule that has a say.
+  /// Neighbours that have one reason share a sentence.
   void say_what_computes() {
-    std::vector<std::pair<std::string_view, std::string>> by_reason;
-    const auto note = [&](const Stated<bool>& works, std::string_view what) {
-      const std::string clause = fmt::format("{}{}", works.value ? "" : "no ", what);
-      const auto same = std::ranges::find(by_reason, works.why(), [](auto& p) { return p.first; });
-      if (same == by_reason.end()) {
-        by_reason.emplace_back(works.why(), clause);
-      } else {
-        same->second += ", " + clause;
-      }
-    };
-    note(policy::computes_in(DType::f16, traits_, device_), "f16");
-    note(policy::computes_in(DType::bf16, traits_, device_), "bf16");
-    note(policy::computes_in(DType::f8_e4m3fn, traits_, device_), "fp8");
-    if (traits_.tf32.value) note(traits_.tf32, "TF32");
-    for (const auto& [why, what] : by_reason) say("it computes in {}: {}", what, why);
+    const std::array<std::pair<std::string_view, Stated<bool>>, 3> claims{
+        {{"f16", policy::computes_in(DType::f16, traits_, device_)},
+         {"bf16", policy::computes_in(DType::bf16, traits_, device_)},
+         {"fp8", policy::computes_in(DType::f8_e4m3fn, traits_, device_)}}};
+    std::vector<std::string_view> with;
+    std::vector<std::string_view> without;
+    for (std::size_t i = 0; i < claims.size(); ++i) {
+      const auto& [name, works] = claims[i];
+      (works.value ? with : without).push_back(name);
+      if (i + 1 < claims.size() && claims[i + 1].second.rule == works.rule) continue;
+      const std::string_view joint = with.empty() || without.empty() ? "" : " but not ";
+      say("the device {}{}{}{}: {}", with.empty() ? "does not compute in " : "computes in ",
+          fmt::join(with, " and "), joint, fmt::join(without, " or "), works.why());
+      with.clear();
+      without.clear();
+    }
+    if (traits_.tf32.value) say("the device has TF32: {}", traits_.tf32.why());
   }
 
   /// The first that computes, or else the last.
-  DType for_role(std::string_view role, const Stated<std::vector<DType>>& order) {
+  DType for_role(Role role, std::string_view noun, const Stated<std::vector<DType>>& order) {
     const auto found = std::ranges::find_if(order.value, [&](DType d) { return computes(d); });
     const DType dtype = found == order.value.end() ? order.value.back() : *found;
-    say("{} is held in {}: {}", role, name_of(dtype), order.why());
+    if (model_.role == role || model_.role == Role::main) {
+      say("{} is held in {}: {}", noun, name_of(dtype), order.why());
+    }
     return dtype;
   }
 
@@ -123,8 +129,8 @@ class DTypeJudge {
     const double wide = 4 * static_cast<double>(model_.parameters);
     const double room = traits_.tight_share.value * static_cast<double>(device_.free_bytes) -
                         static_cast<double>(traits_.tight_margin.value);
-    say("memory is {}: 4 bytes for each of {} parameters are {} {} of the free {}, less {}",
-        wide > room ? "tight" : "ample", model_.parameters, wide > room ? "over" : "within",
+    say("memory is {}: {} parameters in f32 {} {} of the free {}, less {}",
+        wide > room ? "tight" : "ample", model_.parameters, wide > room ? "exceed" : "fit",
         traits_.tight_share.value, format_size(device_.free_bytes),
         format_size(traits_.tight_margin.value));
     return wide > room;

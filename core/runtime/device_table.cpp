@@ -165,8 +165,10 @@ std::pair<DevicePtr, std::string> DeviceTable::choose_best() {
   for (const std::string& backend : installed) {
     const auto listed = std::find(next_listed, prefer.end(), backend);
     if (listed != prefer.end()) {
-      for (; next_listed != listed; ++next_listed)
+      for (; next_listed != listed; ++next_listed) {
+        if (std::ranges::count(installed, *next_listed) > 0) continue;
         pass_over(*next_listed, "no such plugin is installed");
+      }
       ++next_listed;
     }
     const std::vector<DevicePtr> devices = start(backend);

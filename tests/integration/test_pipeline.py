@@ -13,9 +13,9 @@ CONFIGS = Path(__file__).resolve().parents[2] / "sdk" / "examples" / "pipeline"
 
 
 def images(encoder_layers=14):
-    """Layer N holds N. Image S adds S² at half strength to 8 layers, in each of 8 steps."""
-    plain = sum(range(encoder_layers)) + 8 * sum(range(32)) + sum(range(6))
-    return [f"image {style}: {plain + 8 * 8 * style**2 // 2}" for style in (1, 2, 3)]
+    """Layer N holds N. Image S adds S² at half strength to 8 layers, in each of 4 steps."""
+    plain = sum(range(encoder_layers)) + 4 * sum(range(32)) + sum(range(6))
+    return [f"image {style}: {plain + 4 * 8 * style**2 // 2}" for style in (1, 2, 3)]
 
 
 def places(text):

@@ -19,7 +19,7 @@ namespace {
 using namespace hoist;
 
 constexpr int main_layers = 32;
-constexpr int steps = 8;
+constexpr int steps = 4;
 
 /// Stands in for the application's kernels: it takes some time, and reads one corner of a weight.
 float corner_of(const Weight& weight, const Runtime& runtime, const Stream& stream) {

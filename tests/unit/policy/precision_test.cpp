@@ -72,6 +72,15 @@ TEST(PolicyPrecision, AnUnknownBackendIsJudgedByWhatItReports) {
   EXPECT_THAT(choice.reasons, mentions("dtypes that it reports"));
 }
 
+TEST(PolicyPrecision, ReasonsSayWhatComputesAndByWhichRule) {
+  const Reasons slow = Policy().dtypes(gtx_1650(), {}).reasons;
+  EXPECT_THAT(slow, mentions("does not compute in f16: this card"));
+  EXPECT_THAT(slow, mentions("does not compute in bf16 or fp8: NVIDIA"));
+  EXPECT_THAT(slow, mentions("[nvidia-7-without-f16]"));
+  EXPECT_THAT(Policy().dtypes(a100(), {}).reasons,
+              mentions("computes in f16 and bf16 but not fp8"));
+}
+
 TEST(PolicyPrecision, ROCmComputesInBf16WhereItReportsThat) {
   const ModelProfile decoder{.role = Role::decoder};
   EXPECT_EQ(held({"rocm", "", "gfx1030"}, decoder), "f32/f32");
