@@ -1,6 +1,7 @@
 """hoist-gpt2 on a tiny generated model, which is quick enough for the sanitizers."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -10,6 +11,7 @@ from tokenizers import ByteLevelBPETokenizer
 from transformers import GPT2Config, GPT2LMHeadModel
 
 from gpt2_example import DEVICES, ON_CPU, Example, Reference, assert_agrees
+from mpirun import LOOPBACK, SHARED_MEMORY, mpirun, require_mpi
 
 PROMPT = "the hoist lifts the café's roof"
 TOKENS = 12
@@ -118,6 +120,58 @@ def test_several_devices_give_the_same_tokens(gpt2, tiny, expected, largest_grou
     for stage in result["stages"]:
         assert stage["steps"] > 0
         assert not groups or stage["peak_bytes"] <= groups * largest_group
+
+
+@pytest.fixture
+def rank(build_dir, gpt2, tiny):
+    """The command of one rank."""
+    require_mpi(build_dir)
+
+    def command(*flags, folder=tiny, prompt=PROMPT):
+        return [gpt2.program, folder, "--prompt", prompt, "--tokens", TOKENS, "--json", *flags]
+
+    return command
+
+
+@pytest.mark.parametrize("streams", [False, True])
+def test_two_ranks_give_the_same_tokens(rank, expected, largest_group, streams):
+    flags = ON_CPU
+    if streams:
+        flags = [*DEVICES["sim"], "--device", "sim:1", "--device", "sim:2"]
+        flags += ["--set", "backends.sim.devices=3", "--memory", int(1.5 * largest_group)]
+    ran = mpirun(rank(*flags), rank(*flags), transport=SHARED_MEMORY if streams else LOOPBACK)
+    assert (ran.returncode, ran.stderr) == (0, "")
+    result = json.loads(ran.stdout)
+    assert_agrees(result, expected)
+    assert (result["streamed_bytes"] > 0) == streams
+    places = [(0, "sim:0"), (0, "sim:2"), (1, "sim:1")] if streams else [(0, "cpu:0"), (1, "cpu:0")]
+    assert [(one["rank"], one["device"]) for one in result["stages"] if one["steps"]] == places
+
+
+@pytest.mark.parametrize(
+    ("flags", "status", "message"),
+    [
+        (("--set", "host.nonsense=1"), 2, "host.nonsense"),
+        (("--device", "sim:7"), 2, "rank 1: .*sim:7"),
+        (("--prompt", "a heavy load"), 2, "rank 1: --prompt or --tokens differs"),
+        (("--set", "backends.sim.fail_at=stream:1"), 1, "rank 1: sim:0"),
+        (("--set", "backends.sim.fail_at=call:30"), 1, "rank 1: sim:0"),
+    ],
+    ids=["before the job", "at its start", "another prompt", "in loading", "in mid-run"],
+)
+def test_a_failure_on_one_rank_ends_the_job_with_its_message(rank, flags, status, message):
+    second = rank(prompt=flags[1]) if flags[0] == "--prompt" else rank(*flags)
+    ran = mpirun(rank("--device", "sim"), [*second, "--device", "sim"])
+    assert (ran.returncode, ran.stdout) == (status, "")
+    assert re.search(f"hoist-gpt2: error: .*{message}", ran.stderr), ran.stderr
+
+
+def test_ranks_with_different_weights_are_refused(rank, folder):
+    name = "transformer.h.4.mlp.c_fc.weight"
+    edit_tensors(folder, lambda tensors: tensors | {name: tensors[name] * 1.001})
+    ran = mpirun(rank(), rank(folder=folder))
+    assert (ran.returncode, ran.stdout) == (2, "")
+    assert re.search(f"rank 1: {folder}.*not the checkpoint of rank 0.*{name}", ran.stderr)
 
 
 def test_without_flags_it_prints_the_whole_text_from_a_real_device(gpt2, tiny, expected):

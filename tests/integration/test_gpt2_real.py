@@ -1,6 +1,7 @@
 """hoist-gpt2 with OpenAI's own weights and vocabulary, against transformers."""
 
 import functools
+import json
 import random
 import shutil
 
@@ -9,6 +10,7 @@ from transformers import GPT2Config, GPT2LMHeadModel
 
 from download import download
 from gpt2_example import DEVICES, ON_CPU, Example, Reference, assert_agrees
+from mpirun import LOOPBACK, mpirun, require_mpi
 
 pytestmark = pytest.mark.release_only
 
@@ -71,6 +73,16 @@ def test_32_greedy_tokens_equal_transformers(gpt2, folder, reference, prompt, de
     assert len(result["token_ids"]) == 32
     if budgeted:
         assert result["peak_bytes"] <= BUDGET < result["model_bytes"]
+
+
+def test_two_ranks_give_the_tokens_of_transformers(build_dir, gpt2, folder, reference):
+    require_mpi(build_dir)
+    rank = [gpt2.program, folder, "--prompt", PROMPTS["plain"], "--tokens", 32, "--json", *ON_CPU]
+    ran = mpirun(rank, rank, transport=LOOPBACK)
+    assert ran.returncode == 0, ran.stderr
+    result = json.loads(ran.stdout)
+    assert_agrees(result, reference.generate(PROMPTS["plain"], 32))
+    assert [stage["rank"] for stage in result["stages"] if stage["steps"]] == [0, 1]
 
 
 @pytest.mark.parametrize("text", AWKWARD_TEXTS.values(), ids=AWKWARD_TEXTS)

@@ -29,7 +29,7 @@ def mishap(build_dir):
     ids=["shared memory", "loopback"],
 )
 def test_jobs_of_an_application_that_initialises_mpi(build_dir, transport, tests):
-    command = [build_dir / "bin/hoist-mpi-tests", "--gtest_brief=1", f"--gtest_filter={tests}"]
+    command = [build_dir / "bin/hoist-mpi-tests", "--gtest_color=no", f"--gtest_filter={tests}"]
     result = mpirun(command, command, command, transport=transport)
     assert result.returncode == 0, result.stdout + result.stderr
     assert len(re.findall(r"PASSED  \] [1-9]", result.stdout)) == 3

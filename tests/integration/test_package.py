@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from conftest import ROOT, Command
+from mpirun import mpirun, require_mpi
 
 pytestmark = [pytest.mark.release_only, pytest.mark.xdist_group("build_folder")]
 
@@ -152,6 +153,14 @@ def test_an_application_builds_through_pkg_config(libraries, check_host, tmp_pat
     check_host(tmp_path / "host", LD_LIBRARY_PATH=str(libraries))
 
 
+def test_the_mpi_component_is_found_and_alone_links_mpi(build_dir, prefix, libraries, tmp_path):
+    require_mpi(build_dir)
+    assert "libmpi" not in run("ldd", libraries / "libhoist.so")
+    program = [build_project(ROOT / "tests/mpi/mishap", tmp_path, prefix) / "mishap"]
+    result = mpirun(program, program)
+    assert (result.returncode, result.stdout) == (0, "met 2 ranks\n" * 2), result.stderr
+
+
 def pack(generator, build_dir, folder):
     run("cpack", "--config", build_dir / "CPackConfig.cmake", "-G", generator, "-B", folder)
 
@@ -174,8 +183,9 @@ def test_the_debian_package_runs_and_depends_on_no_driver(build_dir, prefix, tmp
     (file,) = tmp_path.glob("hoist_*.deb")
     depends = run("dpkg-deb", "--field", file, "Depends")
     assert "libstdc++6 (>=" in depends
-    assert not re.search("cuda|hip|libze|opencl|vulkan|wgpu", depends)
-    run("dpkg-deb", "--extract", file, tmp_path / "root")
+    assert not re.search("cuda|hip|libze|opencl|vulkan|wgpu|mpi", depends)
+    for package in (file, *tmp_path.glob("hoist-mpi_*.deb")):
+        run("dpkg-deb", "--extract", package, tmp_path / "root")
     assert files_in(tmp_path / "root/usr") == files_in(prefix)
     devices = Command(tmp_path / "root/usr/bin/hoist").json("devices")["devices"]
     assert "cpu:0" in [device["id"] for device in devices]

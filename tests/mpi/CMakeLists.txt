@@ -12,6 +12,6 @@ function(hoist_add_mpi_program name)
   add_dependencies(${name} hoist-cpu hoist-sim)
 endfunction()
 
-hoist_add_mpi_program(hoist-mpi-tests main.cpp message_test.cpp)
+hoist_add_mpi_program(hoist-mpi-tests main.cpp message_test.cpp portion_test.cpp)
 target_link_libraries(hoist-mpi-tests PRIVATE GTest::gmock)
 hoist_add_mpi_program(hoist-mpi-mishap mishap/main.cpp)

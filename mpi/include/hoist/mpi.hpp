@@ -4,6 +4,7 @@
 #include <mpi.h>
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -49,6 +50,7 @@ struct RankedStage {
 struct Portion {
   /// One for every device of the job, in the order of the ranks. It is the same on each.
   std::vector<RankedStage> stages;
+  std::uint64_t model_bytes = 0;      ///< of the whole model
   std::optional<SplitModel> model{};  ///< empty if all of this rank's devices are left out
   std::optional<int> previous{};      ///< the ranks with the steps before and after its own
   std::optional<int> next{};

@@ -9,6 +9,12 @@ if(NOT OpenBLAS_FOUND OR NOT PCRE2_FOUND)
 endif()
 
 hoist_sources(sources .)
+list(FILTER sources EXCLUDE REGEX "/ranks\\.cpp$")
 add_executable(hoist-gpt2 ${sources})
 target_link_libraries(hoist-gpt2 PRIVATE hoist::hoist PkgConfig::OpenBLAS PkgConfig::PCRE2
                                          CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
+if(TARGET hoist::mpi)
+  target_sources(hoist-gpt2 PRIVATE ranks.cpp)
+  target_compile_definitions(hoist-gpt2 PRIVATE WITH_MPI)
+  target_link_libraries(hoist-gpt2 PRIVATE hoist::mpi)
+endif()

@@ -32,6 +32,7 @@ StageReport total_of(const Report& report) {
   StageReport total;
   for (const StageReport& stage : report.stages) {
     total.device += (total.device.empty() ? "" : " + ") + stage.device;
+    if (stage.rank) total.device += fmt::format(" of rank {}", *stage.rank);
     total.simulated = total.simulated || stage.simulated;
     total.streamed_bytes += stage.streamed_bytes;
     total.peak_bytes += stage.peak_bytes;
@@ -70,6 +71,7 @@ void print_json(const Report& report) {
                       {"steps", stage.steps.count},
                       {"streamed_bytes", stage.streamed_bytes},
                       {"peak_bytes", stage.peak_bytes}});
+    if (stage.rank) stages.back()["rank"] = *stage.rank;
   }
   const Json document{{"text", to_utf8(report.continuation)},
                       {"token_ids", report.new_tokens},

@@ -2,6 +2,7 @@
 
 #include <hoist/split.hpp>
 
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -16,6 +17,7 @@ struct StageReport {
   hoist::Interval steps;
   std::uint64_t streamed_bytes = 0;
   std::uint64_t peak_bytes = 0;
+  std::optional<int> rank{};  ///< under mpirun
 };
 
 std::vector<StageReport> report_stages(const hoist::SplitPlan& plan,
