@@ -5,6 +5,12 @@
 namespace hoist::backend {
 
 std::shared_ptr<const Timestamp> Timestamp::record(const std::shared_ptr<Stream>& stream) {
+  const auto timestamp = record_unmarked(stream);
+  timestamp->secure();
+  return timestamp;
+}
+
+std::shared_ptr<Timestamp> Timestamp::record_unmarked(const std::shared_ptr<Stream>& stream) {
   auto timestamp = std::make_shared<Timestamp>();
   const auto device = stream->device().shared_from_this();
   hoist_timestamp* handle = nullptr;
@@ -13,9 +19,10 @@ std::shared_ptr<const Timestamp> Timestamp::record(const std::shared_ptr<Stream>
     device->groups().timing.timestamp_free(device->handle(), done);
   });
   timestamp->stream_ = stream;
-  timestamp->tick_ = stream->retain({timestamp->handle_});
   return timestamp;
 }
+
+void Timestamp::secure() { tick_ = stream_->retain({handle_}); }
 
 bool Timestamp::is_settled() const try {
   return stream_->has_reached(tick_);

@@ -11,10 +11,13 @@ namespace hoist::backend {
 class Timestamp {
  public:
   static std::shared_ptr<const Timestamp> record(const std::shared_ptr<Stream>& stream);
+  /// The same without marking the stream. The caller keeps it until a later mark has been reached,
+  /// and uses only `since_reached`.
+  static std::shared_ptr<Timestamp> record_unmarked(const std::shared_ptr<Stream>& stream);
+  /// Has its stream keep it until it has been reached.
+  void secure();
 
   [[nodiscard]] const Device& device() const noexcept { return stream_->device(); }
-  /// A tick of its stream that comes after it.
-  [[nodiscard]] std::uint64_t tick() const noexcept { return tick_; }
   /// Whether it has been reached, or never will be. Only asks.
   [[nodiscard]] bool is_settled() const;
   /// Waits until both have been reached.

@@ -18,13 +18,35 @@ constexpr auto shortest_stall = std::chrono::microseconds(20);
 }  // namespace
 
 struct Tracer::Moment {
-  std::uint64_t session = 0;
+  Moment(std::shared_ptr<Stream> its_stream, std::uint64_t its_session)
+      : stream(std::move(its_stream)), session(its_session) {}
+  Moment(const Moment&) = delete;
+  Moment& operator=(const Moment&) = delete;
+  /// If it is given up early, the device has yet to write the timestamp.
+  ~Moment() {
+    try {
+      if (timestamp && !time) timestamp->secure();
+    } catch (const std::exception&) {
+      return;  // the stream has failed, and writes nothing more
+    }
+  }
+
+  /// It stays without one if the stream has failed.
+  void find_tick() try {
+    if (!tick) tick = stream->mark_after(marks_before).tick;
+  } catch (const Error&) {
+    return;
+  }
+
   std::shared_ptr<Stream> stream;
+  std::uint64_t session;
   MomentPtr from;
   Stretch stretch;
   trace::Clock::time_point queued = trace::Clock::now();
-  std::shared_ptr<const Timestamp> timestamp{};
-  std::uint64_t tick = 0;
+  std::shared_ptr<Timestamp> timestamp{};
+  /// Marks cost as much as timestamps, so many moments share one that is made later.
+  std::uint64_t marks_before = 0;
+  std::optional<std::uint64_t> tick{};
   /// On the device's clock, or without a timestamp on the host's. Empty if the stream failed.
   std::optional<std::chrono::nanoseconds> time{};
 };
@@ -56,8 +78,10 @@ void Tracer::stop() noexcept {
     std::this_thread::sleep_for(poll_period);
   }
 
+  decltype(queued_) unfinished;  // given up after the lock
   const std::lock_guard lock(collecting_);
-  for (const auto& [stream, moments] : std::exchange(queued_, {})) {
+  unfinished.swap(queued_);
+  for (const auto& [stream, moments] : unfinished) {
     for (const MomentPtr& moment : moments) recorder_->note_loss(moment->from ? 1 : 0);
   }
   recorder_->note_loss(std::exchange(stalls_, {}).size());
@@ -74,14 +98,18 @@ Tracer::MomentPtr Tracer::stamp(const std::shared_ptr<Stream>& stream, MomentPtr
     recorder_->note_loss(1);
     return nullptr;
   }
-  auto moment =
-      std::make_shared<Moment>(Moment{session, stream, std::move(from), std::move(stretch)});
+  auto moment = std::make_shared<Moment>(stream, session);
+  moment->from = std::move(from);
+  moment->stretch = std::move(stretch);
   try {
-    if (stream->device().capabilities().timing) moment->timestamp = Timestamp::record(stream);
+    if (stream->device().capabilities().timing)
+      moment->timestamp = Timestamp::record_unmarked(stream);
   } catch (const Error& error) {
     if (error.code() != ErrorCode::unsupported) throw;  // an imported stream may have no clock
   }
-  moment->tick = moment->timestamp ? moment->timestamp->tick() : stream->mark();
+  moment->marks_before = stream->marks_begun();
+  // A driver may hold back what is not marked, and would then miss the start of a stall.
+  if (!moment->timestamp || !moment->from) moment->tick = stream->mark();
 
   const std::lock_guard lock(mutex_);
   if (session != session_) return nullptr;
@@ -119,7 +147,10 @@ void Tracer::sweep() {
     const std::lock_guard lock(mutex_);
     moments.swap(arrived_);
   }
-  for (MomentPtr& moment : moments) queued_[moment->stream.get()].push_back(std::move(moment));
+  for (MomentPtr& moment : moments) {
+    moment->find_tick();
+    queued_[moment->stream.get()].push_back(std::move(moment));
+  }
 
   // All are read before any is recorded, since each makes its device's clock more exact.
   moments.clear();
@@ -143,7 +174,8 @@ void Tracer::sweep() {
 }
 
 bool Tracer::settle(Moment& moment) try {
-  if (!moment.stream->has_reached(moment.tick)) return false;
+  if (!moment.tick) return true;
+  if (!moment.stream->has_reached(*moment.tick)) return false;
   moment.time = moment.timestamp
                     ? clocks_[&moment.stream->device()].read(moment.timestamp, moment.queued)
                     : trace::Clock::now().time_since_epoch();
