@@ -175,9 +175,10 @@ memory::HostPool::Block HostTier::allocate(std::uint64_t bytes, bool pinned) {
   memory::HostPool& pool = *facilities_.host.pool;
   counted->block = pinned ? pool.allocate_pinned(facilities_.device(), bytes)
                           : pool.allocate_pageable(facilities_.device(), bytes);
-  if (counted->block) return {counted, counted->block.get()};
-  was_refused_pinning_ |= pinned;
-  return nullptr;
+  was_refused_pinning_ |= pinned && !counted->block;
+  if (!counted->block) return nullptr;
+  facilities_.host.weights->note_peak();
+  return {counted, counted->block.get()};
 }
 
 void HostTier::pin_in_place(Shelf& shelf, const PatchingPtr& patching) {

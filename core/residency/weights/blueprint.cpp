@@ -159,7 +159,7 @@ void Blueprint::lay_out(const std::vector<std::vector<std::size_t>>& users,
     moved_to[old] = assets.size();
     Asset& asset = assets.emplace_back(std::move(unsorted[old]));
     if (unit_of[old] == none) continue;
-    if (unit_of[old] == units.size()) units.push_back({moved_to[old]});
+    if (unit_of[old] == units.size()) units.push_back({moved_to[old], users[old].front()});
     std::vector<std::uint64_t>& bounds = units.back().bounds;
     std::uint64_t end = bounds.back() = round_up(bounds.back(), alignment);
     for (Piece& piece : asset.pieces) {

@@ -29,6 +29,7 @@ constexpr std::uint64_t round_up(std::uint64_t bytes, std::uint64_t alignment) n
 /// placed, so a tied weight is held once. Without ties, units and groups are the same.
 struct Unit {
   std::size_t first_asset = 0;
+  std::size_t first_group = 0;           ///< of those that use it
   std::vector<std::uint64_t> bounds{0};  ///< where each asset begins, and the end
 
   [[nodiscard]] std::uint64_t bytes() const noexcept { return bounds.back(); }

@@ -19,10 +19,7 @@ inline trace::Subject subject_of(const Blueprint& blueprint, std::span<const Ass
   if (assets.empty()) return {blueprint.name};
   const auto first = static_cast<std::size_t>(assets.data() - blueprint.assets.data());
   const auto unit = std::ranges::upper_bound(blueprint.units, first, {}, &Unit::first_asset) - 1;
-  const auto group = std::ranges::find_if(blueprint.groups, [&](const GroupLayout& layout) {
-    return std::ranges::count(layout.units, unit - blueprint.units.begin()) > 0;
-  });
-  return subject_of(blueprint, group - blueprint.groups.begin());
+  return subject_of(blueprint, unit->first_group);
 }
 
 }  // namespace hoist::residency

@@ -134,6 +134,7 @@ TEST(Tracing, AccountsForEveryByteOfAStreamingModelAndBlamesASlowLink) {
   EXPECT_EQ(values_of(trace, "sim:0", "budget"), std::vector<std::uint64_t>{4 * traced_layer});
   EXPECT_EQ(std::ranges::max(values_of(trace, "sim:0", "model")), 4 * traced_layer);
   EXPECT_GT(std::ranges::max(values_of(trace, "host", "pinned")), 0);
+  EXPECT_GE(std::ranges::max(values_of(trace, "host", "weights")), 4 * traced_layer);
 }
 
 TEST(Tracing, TellsALeaseThatWasNotForeseenFromOneThatHadNoRoom) {
