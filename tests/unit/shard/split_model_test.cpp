@@ -46,7 +46,8 @@ class Splitting : public testing::Test {
   /// Runs micro-batches, and compares each result with the host's.
   void expect_right_results(const SplitModel& model, std::size_t batches,
                             const std::function<void(const Turn&)>& issue = queue_layers,
-                            std::vector<std::size_t> layers = {0, 1, 2, 3, 4, 5, 6, 7}) const {
+                            const std::vector<std::size_t>& layers = {0, 1, 2, 3, 4, 5, 6,
+                                                                      7}) const {
     std::vector<Bytes> inputs(batches);
     std::vector<Bytes> outputs(batches, Bytes(row));
     for (unsigned batch = 0; batch < batches; ++batch) inputs[batch] = random_bytes(row, batch);
