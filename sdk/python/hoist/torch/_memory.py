@@ -80,7 +80,8 @@ class WorkingMemory:
             budget = next((each for each in _budgets if each.device == device), None)
             if ceiling < stats.budget_bytes:
                 device.set_budget(ceiling)
-                device.empty_cache()
+            if ceiling < stats.reserved_bytes:
+                device.empty_cache()  # waits until what was evicted is back with the driver
             if budget is None:
                 _budgets.append(budget := _Budget(device, stats.budget_bytes))
             budget.ceilings.append(ceiling)
@@ -95,7 +96,8 @@ class WorkingMemory:
                 _budgets.remove(budget)
             wanted = min([budget.own, *budget.ceilings])
             if wanted > device.memory().budget_bytes:
-                self._release_torch_cache()  # or the weights could not come back
+                if any(each.resident_bytes < each.model_bytes for each in self._models()):
+                    self._release_torch_cache()  # or the weights could not come back
                 device.set_budget(wanted)
 
     def _free_bytes(self) -> int:
@@ -110,11 +112,15 @@ class WorkingMemory:
         if self._place.is_gpu:
             torch.cuda.empty_cache()
 
+    def _models(self) -> list[hoist.ModelStats]:
+        device = self._place.device
+        return [each for each in device.runtime.models() if each.device == device.id]
+
     def _least(self) -> int:
         """Room for what cannot be evicted, and for any model to go on streaming."""
         device = self._place.device
-        models = [each for each in device.runtime.models() if each.device == device.id]
-        fixed = device.memory().active_bytes - sum(m.reserved_bytes for m in models if not m.stays)
+        movable = sum(each.reserved_bytes for each in self._models() if not each.stays)
+        fixed = device.memory().active_bytes - movable
         needs = [each.streaming_bytes for each in list(Source.alive) if each.is_on(device)]
         return max(fixed, 0) + max(needs, default=0)
 

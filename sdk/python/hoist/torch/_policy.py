@@ -1,10 +1,9 @@
 """Applies the core's policy to PyTorch. Nothing here happens unless it is asked for."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from typing import Any
 
 import torch
 from torch import nn
@@ -51,7 +50,7 @@ def grant(
     """Warns once of each option that is dropped."""
     policy, backend = place.device.runtime.policy(), place.device.info.backend
     if verified:
-        precision = "native_fp16" if native_fp16 else "autocast" if autocast else "fp32"
+        precision: Any = "native_fp16" if native_fp16 else "autocast" if autocast else "fp32"
         policy.add(hoist.Verified([family or "unknown"], [backend], [precision], compile))
     request = hoist.ExecutionRequest(
         backend=backend,
