@@ -96,6 +96,16 @@ def test_the_command_finds_the_plugins_that_were_built_and_no_others(installed, 
         assert (libraries / f"hoist/libhoist-{plugin['name']}.so").samefile(plugin["path"])
 
 
+def test_each_shell_finds_its_completion(prefix, installed):
+    for shell, file in [
+        ("bash", "bash-completion/completions/hoist"),
+        ("zsh", "zsh/site-functions/_hoist"),
+        ("zsh", "zsh/vendor-completions/_hoist"),
+        ("fish", "fish/vendor_completions.d/hoist.fish"),
+    ]:
+        assert (prefix / "share" / file).read_text() == installed("completion", shell).stdout
+
+
 def test_the_examples_of_configs_come_with_their_schema(prefix, installed):
     examples = list(prefix.glob("share/hoist/config/examples/*.toml"))
     assert len(examples) == 6

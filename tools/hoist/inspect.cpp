@@ -14,6 +14,7 @@
 #include "hoist/text.hpp"
 #include "job.hpp"
 #include "json.hpp"
+#include "table.hpp"
 
 namespace hoist::cli {
 namespace {
