@@ -83,8 +83,10 @@ bool is_toml(std::span<const std::string_view> lines) try {
 /// Where the statement begins that an error is in. A list that was left open is noticed only later.
 std::size_t start_of_statement(const Lines& lines, std::size_t at) {
   if (is_toml({lines.data(), at})) return at;
-  while (at > 0 && !begins_statement(lines[--at])) continue;
-  return at;
+  while (at-- > 0) {
+    if (begins_statement(lines[at])) return at;
+  }
+  return 0;
 }
 
 /// Leaves the others' line numbers as they are. A table goes with its header, or else its keys

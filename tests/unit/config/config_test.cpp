@@ -102,7 +102,7 @@ void expect_example(const Settings& settings) {
 }
 
 TEST(Config, NeedsNoFile) {
-  const Settings settings = defaults();
+  const Settings& settings = defaults();
   EXPECT_EQ(settings.plugins.prefer, (Names{"cuda", "rocm", "xpu", "webgpu", "opencl", "cpu"}));
   EXPECT_EQ(settings.scheduler.depth, 2U);
   EXPECT_EQ(settings.transfers.chunk, 2 * mib);
