@@ -2,14 +2,9 @@
 
 #include <algorithm>
 
+#include "base/arithmetic.hpp"
+
 namespace hoist::memory {
-namespace {
-
-std::uint64_t excess(std::uint64_t bytes, std::uint64_t over) {
-  return bytes - std::min(bytes, over);
-}
-
-}  // namespace
 
 Growth plan_growth(std::uint64_t bytes, std::uint64_t padded, const Holdings& held,
                    std::uint64_t room, std::uint64_t max_allocation) {

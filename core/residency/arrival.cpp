@@ -5,6 +5,7 @@
 #include <set>
 #include <tuple>
 
+#include "base/arithmetic.hpp"
 #include "base/progress.hpp"
 
 namespace hoist::residency {

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include "base/arithmetic.hpp"
 #include "residency/model.hpp"
 #include "residency/refusal.hpp"
 

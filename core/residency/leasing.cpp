@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/access.hpp"
+#include "base/arithmetic.hpp"
 #include "base/fail.hpp"
 #include "residency/model.hpp"
 #include "residency/refusal.hpp"

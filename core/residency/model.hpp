@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "base/arithmetic.hpp"
 #include "residency/hold.hpp"
 #include "residency/outlook.hpp"
 #include "residency/prefetcher.hpp"

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <string>
 
-#include "residency/shares.hpp"
+#include "base/arithmetic.hpp"
 
 namespace hoist::residency {
 namespace {

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/arithmetic.hpp"
 #include "base/fail.hpp"
 #include "residency/arrival.hpp"
 #include "residency/refusal.hpp"

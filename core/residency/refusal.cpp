@@ -4,6 +4,7 @@
 #include <set>
 #include <string>
 
+#include "base/arithmetic.hpp"
 #include "base/fail.hpp"
 #include "hoist/text.hpp"
 

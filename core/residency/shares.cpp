@@ -5,6 +5,8 @@
 #include <cstddef>
 #include <numeric>
 
+#include "base/arithmetic.hpp"
+
 namespace hoist::residency {
 
 std::vector<std::uint64_t> divide(std::span<const Demand> demands, std::uint64_t bytes) {

@@ -31,9 +31,4 @@ std::vector<std::uint64_t> divide(std::span<const Demand> demands, std::uint64_t
 /// Chooses items that sum to at most `bytes`, evenly from first to last.
 std::vector<bool> spread(std::span<const std::uint64_t> sizes, std::uint64_t bytes);
 
-/// The difference, or 0 if there is none.
-constexpr std::uint64_t excess(std::uint64_t bytes, std::uint64_t over) noexcept {
-  return bytes > over ? bytes - over : 0;
-}
-
 }  // namespace hoist::residency

@@ -5,6 +5,7 @@
 #include <memory>
 #include <set>
 
+#include "base/arithmetic.hpp"
 #include "base/fail.hpp"
 #include "residency/model.hpp"
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/access.hpp"
+#include "base/arithmetic.hpp"
 #include "base/fail.hpp"
 #include "base/thread_role.hpp"
 #include "residency/model.hpp"

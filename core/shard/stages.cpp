@@ -6,16 +6,14 @@
 #include <optional>
 #include <string>
 
+#include "base/arithmetic.hpp"
 #include "base/fail.hpp"
 #include "base/text.hpp"
-#include "residency/shares.hpp"
 #include "shard/stage_cost.hpp"
 
 namespace hoist {
 namespace shard {
 namespace {
-
-using residency::excess;
 
 constexpr double never = std::numeric_limits<double>::infinity();
 /// Stands for an unknown compute time. It evens a cut out, but never at the price of streaming.

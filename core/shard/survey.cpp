@@ -5,6 +5,7 @@
 #include <set>
 #include <utility>
 
+#include "base/arithmetic.hpp"
 #include "base/fail.hpp"
 #include "residency/outlook.hpp"
 #include "residency/refusal.hpp"
@@ -22,16 +23,13 @@ std::uint64_t largest_tensor_of(const residency::Blueprint& blueprint,
   };
   for (const std::size_t unit : group.units) look_at(blueprint.units[unit].bounds);
   look_at(group.workspace);
-  return residency::round_up(largest, blueprint.alignment);
+  return round_up(largest, blueprint.alignment);
 }
 
 }  // namespace
 
-using residency::excess;
-
 std::uint64_t Seat::buffer_pitch(std::uint64_t activation_bytes) const {
-  return residency::round_up(activation_bytes,
-                             std::max<std::uint64_t>(device.info().alignment, 16));
+  return round_up(activation_bytes, std::max<std::uint64_t>(device.info().alignment, 16));
 }
 
 void Request::validate() const {

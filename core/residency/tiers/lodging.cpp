@@ -1,6 +1,7 @@
 // How a store finds places for what leases and prefetches need.
 #include <algorithm>
 
+#include "base/arithmetic.hpp"
 #include "residency/tiers/store.hpp"
 
 namespace hoist::residency {

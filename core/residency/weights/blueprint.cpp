@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "base/arithmetic.hpp"
 #include "base/fail.hpp"
 #include "hoist/text.hpp"
 

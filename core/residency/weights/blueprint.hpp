@@ -21,10 +21,6 @@ namespace hoist::residency {
 /// begins, and the last where it ends.
 using Bounds = std::span<const std::uint64_t>;
 
-constexpr std::uint64_t round_up(std::uint64_t bytes, std::uint64_t alignment) noexcept {
-  return (bytes + alignment - 1) / alignment * alignment;
-}
-
 /// Assets that the same groups use, laid out in one run of bytes. This is what gets planned and
 /// placed, so a tied weight is held once. Without ties, units and groups are the same.
 struct Unit {

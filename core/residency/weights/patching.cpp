@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/arithmetic.hpp"
 #include "base/fail.hpp"
 #include "hoist/text.hpp"
 #include "residency/weights/recipe.hpp"

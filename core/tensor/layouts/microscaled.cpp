@@ -8,6 +8,7 @@
 #include <memory>
 #include <utility>
 
+#include "base/arithmetic.hpp"
 #include "tensor/kernels.hpp"
 #include "tensor/layouts/builtin.hpp"
 #include "tensor/slicing.hpp"
@@ -15,10 +16,6 @@
 
 namespace hoist::tensor {
 namespace {
-
-constexpr std::uint64_t round_up(std::uint64_t value, std::uint64_t step) {
-  return (value + step - 1) / step * step;
-}
 
 struct BlockGeometry {
   std::uint64_t elements;  ///< both extents of the data are padded to a multiple of this
