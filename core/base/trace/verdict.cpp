@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <set>
 #include <tuple>
@@ -122,7 +123,7 @@ class Judge {
         const Seconds inside = time.add(span.start, end_of(span));
         if (inside > Seconds{}) bytes += static_cast<double>(span.bytes) * (inside / span.duration);
       }
-      return std::pair(time.total(), static_cast<std::uint64_t>(bytes + 0.5));
+      return std::pair(time.total(), static_cast<std::uint64_t>(std::round(bytes)));
     };
     std::tie(verdict_.copying, verdict_.bytes_copied) = total(Activity::copy, verdict_.device);
     std::tie(verdict_.reading, verdict_.bytes_read) = total(Activity::read, trace::host);
