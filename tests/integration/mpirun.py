@@ -6,6 +6,8 @@ import subprocess
 
 import pytest
 
+from conftest import ROOT
+
 SHARED_MEMORY = ("--mca", "btl", "self,vader")
 LOOPBACK = ("--mca", "btl", "self,tcp", "--mca", "btl_tcp_if_include", "lo")
 
@@ -15,6 +17,12 @@ _OPTIONS = (
     # Ranks are killed at once after a failure, and not a second after being asked to end.
     *("--mca", "odls_base_sigkill_timeout", "0", "--timeout", "100"),
 )
+
+_SANITIZERS = {
+    # Open MPI leaks at exit, from modules that it has unloaded and no suppression can name.
+    "ASAN_OPTIONS": "detect_leaks=0",
+    "TSAN_OPTIONS": f"suppressions='{ROOT}/tests/mpi/tsan.supp'",
+}
 
 
 def require_mpi(build_dir):
@@ -26,11 +34,10 @@ def require_mpi(build_dir):
 def mpirun(*commands, transport=SHARED_MEMORY):
     """One rank for each command. A hang fails the test."""
     ranks = [word for command in commands for word in (":", "-n", "1", *map(str, command))]
-    # Open MPI leaks at exit, from modules that it has unloaded and no suppression can name.
-    leaks = {"ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":detect_leaks=0"}
+    sanitizers = {name: f"{os.environ.get(name, '')}:{more}" for name, more in _SANITIZERS.items()}
     result = subprocess.run(
         ["mpirun", *_OPTIONS, *transport, *ranks[1:]],
-        env=os.environ | leaks,
+        env=os.environ | sanitizers,
         stdin=subprocess.DEVNULL,
         capture_output=True,
         encoding="utf-8",
