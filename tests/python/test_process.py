@@ -105,6 +105,7 @@ def test_a_runtime_may_be_let_go_or_closed_by_its_own_callback():
     assert run_program(program) == "True\nTrue\n"
 
 
+@pytest.mark.release_only  # the child may inherit a held lock of the sanitizer's allocator
 def test_the_child_of_a_fork_starts_afresh_and_leaves_the_parent_alone(layers_file):
     program = """
         import os, sys, warnings
