@@ -35,7 +35,7 @@ class PyRuntime {
 
   /// Returns `function(runtime)`, which runs without the GIL.
   template <class Function>
-  auto call(const Function& function) const {
+  [[nodiscard]] auto call(const Function& function) const {
     require_open();
     const Shared<const Runtime> runtime = runtime_;
     return without_gil([&] { return function(*runtime); });
@@ -66,7 +66,7 @@ struct PyDevice {
   }
 
   template <class Function>
-  auto call(const Function& function) const {
+  [[nodiscard]] auto call(const Function& function) const {
     return owner().call([&](const Runtime&) { return function(*device); });
   }
 };
@@ -103,7 +103,7 @@ struct PyModel {
   [[nodiscard]] Shared<Model> open() const;
 
   template <class Function>
-  auto call(const Function& function) const {
+  [[nodiscard]] auto call(const Function& function) const {
     const Shared<Model> kept = open();
     return stream.device.owner().call([&](const Runtime&) { return function(*kept); });
   }

@@ -20,7 +20,7 @@ struct PyLease {
   [[nodiscard]] Whereabouts where() const { return {stream.device, stream.stream, lease, true}; }
 
   template <class Function>
-  auto call(const Function& function) const {
+  [[nodiscard]] auto call(const Function& function) const {
     if (!lease) refuse("the lease has ended");
     const Shared<Lease> kept = lease;
     return stream.device.owner().call([&](const Runtime&) { return function(*kept); });

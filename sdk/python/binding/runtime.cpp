@@ -89,7 +89,7 @@ Shared<Stream> PyRuntime::stream(const Device& device, std::optional<std::uintpt
   const std::pair key(device.info().id, handle);
   if (const auto known = streams_.find(key); known != streams_.end()) return known->second;
   const Shared<Stream> made = share(call([&](const Runtime&) {
-    const Stream own = device.stream();
+    Stream own = device.stream();
     if (!handle) return own;
     return device.import_stream({own.native().kind, reinterpret_cast<void*>(*handle)});
   }));

@@ -13,7 +13,7 @@ struct PyQueue {
   Shared<Queue> queue;
 
   template <class Function>
-  auto call(const Function& function) const {
+  [[nodiscard]] auto call(const Function& function) const {
     return PyRuntime::of(runtime).call([&](const Runtime&) { return function(*queue); });
   }
 };

@@ -32,7 +32,7 @@ struct PySplitModel {
     return model;
   }
   template <class Function>
-  auto call(const Function& function) const {
+  [[nodiscard]] auto call(const Function& function) const {
     const Shared<SplitModel> kept = open();
     return PyRuntime::of(runtime).call([&](const Runtime&) { return function(*kept); });
   }

@@ -29,6 +29,7 @@ void refuse_type(nb::handle value, std::string_view what, std::string_view expec
 }
 
 nb::object text_to_python(std::string_view text) {
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the size goes with it
   return checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "surrogateescape"));
 }
 
@@ -118,7 +119,7 @@ nb::object take(nb::dict& keywords, const char* name) {
 }
 
 void require_no_more(const nb::dict& keywords) {
-  if (keywords.size() == 0) return;
+  if (keywords.empty()) return;
   const std::string name = printable(text_from((*keywords.begin()).first, "keyword"));
   throw nb::type_error(("unexpected keyword argument '" + name + "'").c_str());
 }
