@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <span>
 #include <utility>
 
 #include "base/fail.hpp"
@@ -49,7 +50,20 @@ std::string normal_form(std::string_view kind, std::string_view part,
   return lower_case(part);
 }
 
-/// Takes entries one by one, and keeps what each comes to.
+/// Whether both are from one reading of one file, given that `later` is further on in their list.
+bool share_a_file(const Entry& earlier, const Entry& later) {
+  const std::span<const Entry> between(&earlier, &later + 1);
+  const auto is_break = [](const Entry& one, const Entry& next) {
+    return one.origin.source != next.origin.source ||
+           std::pair(one.origin.line, one.origin.column) >=
+               std::pair(next.origin.line, next.origin.column);
+  };
+  return earlier.origin.source == later.origin.source &&
+         std::filesystem::path(later.origin.source).is_absolute() &&
+         std::ranges::adjacent_find(between, is_break) == between.end();
+}
+
+/// Takes the entries of one list, and keeps what each comes to.
 class Assigner {
  public:
   void take(const Entry& entry, std::size_t position) {
@@ -78,6 +92,12 @@ class Assigner {
     for (const std::string_view kind : split(key.name, ".")) {
       path.push_back(normal_form(kind, entry.key[path.size()], plugins_));
     }
+    // TOML refuses a key that is there twice, but does not know that SIM is sim.
+    const Entry* earlier = std::exchange(last_written_[path], &entry);
+    if (earlier != nullptr && earlier->key != entry.key && share_a_file(*earlier, entry)) {
+      fail(ErrorCode::bad_config, "line {} sets it already, as {}", earlier->origin.line,
+           dotted(earlier->key));
+    }
     Assignment next{&key, parse_value(key, entry, plugins_), entry.origin};
     if (key.type == Type::backend) plugins_.aliases[path.back()] = next.value.items[0];
 
@@ -91,6 +111,7 @@ class Assigner {
   }
 
   PluginSettings plugins_;  // for its aliases
+  std::map<Path, const Entry*> last_written_;
 };
 
 /// Aliases come first, and what adds to a list last.

@@ -19,6 +19,9 @@ using Lines = std::vector<std::string_view>;
 /// Tables are kept sorted by name, so the order written has to be restored from positions.
 using EntriesByPosition = std::multimap<toml::source_position, Entry>;
 
+/// toml++ keeps only a number's value, but the version 2.10 is not 2.1, and 8.0 is not 8 bytes.
+using Decimals = std::map<toml::source_position, std::string_view>;
+
 /// Each dot of a key nests a table, and toml++ recurses through those without any limit.
 std::optional<Entry> too_deep(const Lines& lines, const std::string& name) {
   constexpr std::ptrdiff_t most_dots = 2'000;
@@ -129,9 +132,35 @@ toml::table parse_what_can_be(Lines lines, const std::string& name, EntriesByPos
   return {};
 }
 
-std::string text_of(const toml::node& node) {
+/// All that looks like a number with a point and no exponent. Columns count characters.
+Decimals decimals_in(const Lines& lines) {
+  Decimals decimals;
+  toml::source_position at{};
+  for (std::string_view rest : lines) {
+    at = {at.line + 1, 1};
+    while (!rest.empty()) {
+      const std::string_view number = rest.substr(0, rest.find_first_not_of("+-0123456789._eE"));
+      if (number.find('.') != number.npos && number.find_first_of("eE") == number.npos) {
+        decimals.emplace(at, number);
+      }
+      const std::size_t step = std::max<std::size_t>(number.size(), 1);
+      const bool continues_a_character = (static_cast<unsigned char>(rest[0]) & 0xc0U) == 0x80U;
+      if (!continues_a_character) at.column += static_cast<toml::source_index>(step);
+      rest.remove_prefix(step);
+    }
+  }
+  return decimals;
+}
+
+std::string text_of(const toml::node& node, const Decimals& decimals) {
   if (const auto* integer = node.as_integer()) return std::to_string(integer->get());
-  if (const auto* real = node.as_floating_point()) return fmt::format("{}", real->get());
+  if (const auto* real = node.as_floating_point()) {
+    const auto written = decimals.find(node.source().begin);
+    if (written == decimals.end()) return fmt::format("{}", real->get());
+    std::string text(written->second);
+    std::erase_if(text, [](char c) { return c == '_' || c == '+'; });
+    return text;
+  }
   if (const auto* boolean = node.as_boolean()) return boolean->get() ? "true" : "false";
   if (!node.is_string()) {
     fail(ErrorCode::bad_config, "a value is text, a number, true, false, or a list of those");
@@ -143,31 +172,32 @@ std::string text_of(const toml::node& node) {
   return text;
 }
 
-void add_item(const toml::node& item, Entry& list) {
+void add_item(const toml::node& item, const Decimals& decimals, Entry& list) {
   if (const auto* table = item.as_table()) {
     Entry::Table& fields = list.tables[list.values.size()];
-    for (const auto& [name, field] : *table) fields.emplace(name.str(), text_of(field));
+    for (const auto& [name, field] : *table) fields.emplace(name.str(), text_of(field, decimals));
   }
-  list.values.push_back(item.is_table() ? "" : text_of(item));
+  list.values.push_back(item.is_table() ? "" : text_of(item, decimals));
 }
 
-Entry entry_of_node(const toml::node& node, const Path& key, const ConfigOrigin& origin) try {
+Entry entry_of_node(const toml::node& node, const Decimals& decimals, const Path& key,
+                    const ConfigOrigin& origin) try {
   Entry entry{.key = key, .origin = origin};
   if (node.is_table()) {
     entry.form = Entry::Form::empty_table;
   } else if (const auto* list = node.as_array()) {
     entry.form = Entry::Form::list;
-    for (const toml::node& item : *list) add_item(item, entry);
+    for (const toml::node& item : *list) add_item(item, decimals, entry);
   } else {
-    entry.values.push_back(text_of(node));
+    entry.values.push_back(text_of(node, decimals));
   }
   return entry;
 } catch (const Error& error) {
   return unreadable(origin, error.what(), key);
 }
 
-void flatten(const toml::table& table, const Path& prefix, const std::string& name,
-             EntriesByPosition& entries) {
+void flatten(const toml::table& table, const Decimals& decimals, const Path& prefix,
+             const std::string& name, EntriesByPosition& entries) {
   constexpr std::size_t deepest = 8;
   for (const auto& [part, node] : table) {
     Path key = prefix;
@@ -175,9 +205,9 @@ void flatten(const toml::table& table, const Path& prefix, const std::string& na
     const toml::source_position at = part.source().begin;
     if (const auto* inner = node.as_table();
         inner != nullptr && !inner->empty() && prefix.size() < deepest) {
-      flatten(*inner, key, name, entries);
+      flatten(*inner, decimals, key, name, entries);
     } else {
-      entries.emplace(at, entry_of_node(node, key, {name, at.line, at.column}));
+      entries.emplace(at, entry_of_node(node, decimals, key, {name, at.line, at.column}));
     }
   }
 }
@@ -194,7 +224,7 @@ std::vector<Entry> entries_of_toml(std::string_view bytes, std::string_view name
   if (auto refusal = too_deep(lines, source)) return {std::move(*refusal)};
 
   EntriesByPosition found;
-  flatten(parse_what_can_be(lines, source, found), {}, source, found);
+  flatten(parse_what_can_be(lines, source, found), decimals_in(lines), {}, source, found);
   std::vector<Entry> entries;
   entries.reserve(found.size());
   for (auto& [position, entry] : found) entries.push_back(std::move(entry));

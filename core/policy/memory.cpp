@@ -56,7 +56,8 @@ MemoryChoice Policy::memory(const DeviceProfile& device, const MemoryRequest& re
     choose_budget(choice, traits, device.free_bytes, request.working_memory);
   }
 
-  if (device.shares_host_memory) {
+  if (device.shares_host_memory || device.mode == Mode::shared ||
+      tables_->backend_named(device.backend) == "cpu") {
     reasons.emplace_back("nothing is pinned, since the device shares the host's memory");
   } else {
     choice.pinned_bytes =

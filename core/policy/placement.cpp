@@ -1,6 +1,7 @@
 // Where a model runs, rests and is first loaded to.
 #include <fmt/core.h>
 
+#include <optional>
 #include <utility>
 
 #include "policy/rules.hpp"
@@ -13,8 +14,13 @@ struct SideAndReason {
   std::string why;
 };
 
-SideAndReason where_it_runs(const policy::Traits& traits, const DeviceProfile& device) {
+SideAndReason where_it_runs(const policy::Traits& traits, const DeviceProfile& device,
+                            std::optional<DType> forced) {
   using policy::RunsOn;
+  if (traits.runs_on.value == RunsOn::device_if_f16 && forced) {
+    return {forced == DType::f16 ? Side::device : Side::host,
+            fmt::format("{} is forced, and {}", name_of(*forced), traits.runs_on.why())};
+  }
   const auto f16 = policy::computes_in(DType::f16, traits, device);
   if (traits.runs_on.value == RunsOn::device_if_f16 && !f16.value) {
     return {Side::host, fmt::format("the device does not compute in f16, since {}", f16.why())};
@@ -61,7 +67,7 @@ PlacementChoice Policy::placement(const DeviceProfile& device, const ModelProfil
     choice.reasons.push_back(fmt::format("it {} the {}: {}", what, name_of(side), verdict.why));
   };
 
-  decide(choice.runs_on, "runs on", where_it_runs(traits, device));
+  decide(choice.runs_on, "runs on", where_it_runs(traits, device, tables_->forced));
   if (choice.runs_on == Side::host) {
     choice.results_rest_on = Side::host;
     return choice;

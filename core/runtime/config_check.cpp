@@ -22,6 +22,18 @@ using config::Assignment;
 using config::Path;
 using config::Type;
 
+/// For the end of a message; empty if none is near. Short names are all near one another.
+std::string advice_on(const std::string& name, const std::vector<std::string>& installed) {
+  for (const auto* names : {&installed, &config::defaults().plugins.prefer}) {
+    for (const std::string& known : *names) {
+      if (name.size() > 3 && name != known && edit_distance(name, known) <= 2) {
+        return fmt::format("; did you mean {}?", known);
+      }
+    }
+  }
+  return {};
+}
+
 /// Goes on with the entries that are sound, so that one error does not hide another.
 class Examination {
  public:
@@ -42,7 +54,8 @@ class Examination {
     check_policy();
     for (const auto& [path, assignment] : assignments_) {
       check_paths(path, assignment);
-      check_reserve(path);
+      check_unit(path, assignment);
+      if (path[0] == "devices") check_device(path);
     }
     std::ranges::sort(problems_, {}, [&](const ConfigProblem& problem) {
       const auto rank = ranks_.find(problem.origin.source);
@@ -82,10 +95,33 @@ class Examination {
     for (const config::PatchSettings& patch : assignment.value.patches) expect(patch.file);
   }
 
-  void check_reserve(const Path& path) {
-    if (path[0] == "devices" && path[2] == "reserve" &&
-        assignments_.contains({path[0], path[1], "memory"})) {
+  void check_unit(const Path& path, const Assignment& assignment) {
+    const std::uint64_t bytes = assignment.value.size.bytes;
+    if (assignment.key->type != Type::size_or_share || bytes == 0 || bytes >= kib) return;
+    report(Gravity::warning, path,
+           fmt::format(R"(it is only {0} bytes; a unit is written as in "{0}GiB")", bytes));
+  }
+
+  /// A device's own, or else its backend's.
+  [[nodiscard]] const config::Size* size_for(const std::string& device, const char* key) const {
+    for (const std::string& table : {device, device.substr(0, device.find(':'))}) {
+      const auto found = assignments_.find({"devices", table, key});
+      if (found != assignments_.end()) return &found->second.value.size;
+    }
+    return nullptr;
+  }
+
+  void check_device(const Path& path) {
+    const config::Size* memory = size_for(path[1], "memory");
+    if (memory == nullptr) return;
+    if (path[2] == "reserve") {
       report(Gravity::warning, path, "it has no effect, since memory is set and is exact");
+    }
+    const bool has_own_pool = assignments_.contains({path[0], path[1], "pool_size"});
+    const config::Size* pool = size_for(path[1], "pool_size");
+    if (path[2] == (has_own_pool ? "pool_size" : "memory") && pool != nullptr &&
+        pool->share.has_value() == memory->share.has_value() && pool->of(gib) > memory->of(gib)) {
+      report(Gravity::error, path, "pool_size is more than memory, of which it is a part");
     }
   }
 
@@ -115,8 +151,16 @@ class Examination {
 
   void check_models() {
     for (const auto& [name, model] : settings_.models) {
-      if (model.file.empty())
+      const auto is_about_file = [key = "models." + name + ".file"](const ConfigProblem& problem) {
+        return lower_case(problem.key) == key;
+      };
+      if (model.file.empty() && std::ranges::none_of(problems_, is_about_file)) {
         report(Gravity::warning, key_in({"models", name}), "its model has no file");
+      }
+      if (!model.tolerates.empty() && model.dtype && !model.dtype->is_auto) {
+        report(Gravity::warning, {"models", name, "tolerates"},
+               "it has no effect, since dtype is not auto");
+      }
       if (!model.cut.empty() && model.devices.size() > 1 &&
           model.cut.size() + 1 != model.devices.size()) {
         report(Gravity::warning, {"models", name, "cut"},
@@ -142,7 +186,8 @@ class Examination {
     for (const auto& [path, assignment] : assignments_) {
       for (const std::string& name : config::backends_named(path, assignment)) {
         if (is_installed(name)) continue;
-        const std::string why = fmt::format("no plugin named {} was found", name);
+        const std::string why =
+            fmt::format("no plugin named {} was found{}", name, advice_on(name, installed));
         if (assignment.key->name == "plugins.required") {
           report(Gravity::error, path, why);
         } else if (std::ranges::count(config::defaults().plugins.prefer, name) == 0) {

@@ -2,6 +2,8 @@
 
 #include <memory>
 #include <mutex>
+#include <string>
+#include <vector>
 
 #include "hoist/runtime.hpp"
 #include "ops/dispatcher.hpp"
@@ -38,8 +40,12 @@ struct Runtime::Parts {
   void set_up_tracing() const;
   void finish_trace() noexcept;
 
+  /// What the files of `policy.tables` hold now; nothing for one that cannot be read.
+  [[nodiscard]] std::vector<std::string> read_policy_tables() const;  // reload.cpp
+
   runtime::Commons commons;
   runtime::DeviceTable devices;
+  const std::vector<std::string> policy_tables = read_policy_tables();  ///< as at the start
 
   CodingOptions coding;
   ops::Dispatcher dispatcher;

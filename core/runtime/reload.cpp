@@ -10,9 +10,11 @@
 #include <utility>
 
 #include "base/access.hpp"
+#include "base/environment.hpp"
 #include "base/fail.hpp"
 #include "base/text.hpp"
 #include "config/change.hpp"
+#include "config/sources.hpp"
 #include "residency/model.hpp"
 #include "residency/squeeze.hpp"
 #include "runtime/budgets.hpp"
@@ -191,6 +193,20 @@ void log_keys(const Log& log, LogLevel level, std::string_view fate,
 
 }  // namespace
 
+std::vector<std::string> Runtime::Parts::read_policy_tables() const {
+  const auto text_of = [](const std::filesystem::path& file) {
+    try {
+      return read_small_file(file, config::largest_config);
+    } catch (const Error&) {
+      return std::string();
+    }
+  };
+  const auto in_force = settings();
+  std::vector<std::string> texts(in_force->policy.tables.size());
+  std::ranges::transform(in_force->policy.tables, texts.begin(), text_of);
+  return texts;
+}
+
 Config Runtime::config() const { return Access::make<Config>(parts_->settings()); }
 
 Reload Runtime::reload(const Config& config) const {
@@ -198,6 +214,11 @@ Reload Runtime::reload(const Config& config) const {
   const auto turn = take_turn(commons);
   const auto in_force = parts_->settings();
   config::Change change = config::plan_change(*in_force, *Access::settings(config));
+  std::vector<std::string>& need_restart = change.keys.need_restart;
+  if (std::ranges::count(need_restart, "policy.tables") == 0 &&
+      parts_->read_policy_tables() != parts_->policy_tables) {
+    need_restart.emplace_back("policy.tables");
+  }
 
   const Transition transition(commons, parts_->devices, in_force,
                               std::make_shared<const Settings>(std::move(change.settings)));
@@ -205,7 +226,7 @@ Reload Runtime::reload(const Config& config) const {
   transition.commit();
   log_keys(commons.log, LogLevel::info, "changed", change.keys.applied);
   log_keys(commons.log, LogLevel::info, "changed for the next load", change.keys.at_next_load);
-  log_keys(commons.log, LogLevel::warning, "unchanged until a restart", change.keys.need_restart);
+  log_keys(commons.log, LogLevel::warning, "unchanged until a restart", need_restart);
   return std::move(change.keys);
 }
 

@@ -170,8 +170,14 @@ def test_check_without_a_file_reads_every_source_and_with_one_reads_no_other(hoi
 @pytest.mark.parametrize(
     ("toml", "kind", "words"),
     [
-        ("devices.cdua.memory = 1", "warnings", "no plugin named cdua"),
-        ("devices.cpu = { reserve = 1, memory = 2 }", "warnings", "no effect"),
+        ("devices.cdua.streams = 1", "warnings", "named cdua was found; did you mean cuda?"),
+        ("devices.cpu = { reserve = '1G', memory = '2G' }", "warnings", "no effect"),
+        ("devices.'cpu:0'.reserve = '1G'\ndevices.cpu.memory = '2G'", "warnings", "no effect"),
+        ("devices.cpu = { pool_size = '3G', memory = '2G' }", "errors", "more than memory"),
+        ("devices.'cpu:0'.memory = '5%'\ndevices.cpu.pool_size = '9%'", "errors", "pool_size"),
+        ("devices.cpu.memory = 8", "warnings", "only 8 bytes"),
+        ("models.m = { file = '.', dtype = 'f16', tolerates = 'f32' }", "warnings", "no effect"),
+        ("models.M = { file = '', priority = 1 }", "errors", "a path is empty"),
         ("models.m.priority = 1", "warnings", "has no file"),
         ("trace.file = 'absent/trace.json'", "warnings", "absent does not exist"),
         (f"plugins.sha256.cpu = '{'0' * 64}'", "warnings", "cpu does not load"),

@@ -1,11 +1,13 @@
 // All errors at once, and values on their way back to text.
 #include <array>
+#include <fstream>
 #include <set>
 #include <sstream>
 
 #include "config/keys.hpp"
 #include "config/sources.hpp"
 #include "support/rig.hpp"
+#include "support/safetensors_file.hpp"
 
 namespace hoist::testing_support {
 namespace {
@@ -97,6 +99,37 @@ TEST(ConfigProblems, AModelsWrongValueIsRefusedByName) {
     EXPECT_TRUE(throws(ErrorCode::bad_config, {"config text:2:", cause},
                        [&, text = "[models.m]\n" + line] { Config().read_text(text); }));
   }
+}
+
+TEST(ConfigProblems, ANumberWithAPointIsReadAsItWasWritten) {
+  const Config config = Config().read_text(
+      "backends.acme = { name = 'caf\u00e9 1.5', version = 2.10, rate = 1.5e3, gain = +1_0.50 }\n"
+      "models.m.cut = [\n\t1.10,1.20]");
+  const auto options = config.backend_options("acme");
+  EXPECT_EQ(options.at("version"), "2.10");
+  EXPECT_EQ(options.at("rate"), "1500");
+  EXPECT_EQ(options.at("gain"), "10.50");
+  EXPECT_EQ(shown(config, "models.m.cut"), R"(["1.10", "1.20"])");
+  EXPECT_EQ(lines_with_problems("[host]\nmemory = 8.0\npinned = 1.000\nweights = 8e9"),
+            (Numbers{2, 3}));
+}
+
+TEST(ConfigProblems, AFileMayNotSetOneKeyUnderTwoSpellings) {
+  const TempDir folder;
+  const auto file = [&](const char* toml) {
+    std::ofstream(folder.path() / "a.toml") << toml;
+    return folder.path() / "a.toml";
+  };
+  for (const char* toml : {"devices.hip.streams = 1\ndevices.rocm.streams = 2",
+                           "models.Unet.file = 'a'\nmodels.unet.file = 'b'"}) {
+    EXPECT_TRUE(throws(ErrorCode::bad_config, {"a.toml:2:", "line 1 sets it already"},
+                       [&] { Config().read_file(file(toml)); }));
+  }
+  Config config = Config().read_file(file("devices.hip.streams = 1\ndevices.ROCM.mode = 'low'"));
+  config.read_file(file("devices.rocm.streams = 2"));
+  config.read_text("devices.hip.mode = 'high'").read_text("\ndevices.rocm.mode = 'none'");
+  EXPECT_EQ(shown(config, "devices.rocm.streams"), "2");
+  EXPECT_EQ(shown(config, "devices.rocm.mode"), R"("none")");
 }
 
 TEST(ConfigShow, AValueHasOneSpellingThatReadsBackTheSame) {

@@ -112,6 +112,19 @@ TEST_F(Reloading, WhatNeedsARestartIsNamedEachTimeAndKeepsItsOldValue) {
   EXPECT_EQ(in_force("devices.sim.memory"), "\"1MiB\"");
 }
 
+TEST_F(Reloading, AnEditedPolicyTableNeedsARestart) {
+  const std::filesystem::path table = folder.path() / "ours.toml";
+  write_file(table, std::string("version = 1"));
+  const Runtime ruled(config_with("policy.tables = ['ours.toml']\nlogging.level = 'off'"));
+  EXPECT_EQ(ruled.reload().need_restart, Keys{});
+  write_file(table, std::string("version = 1\nrule.ours.f16 = false"));
+  EXPECT_EQ(ruled.reload().need_restart, Keys{"policy.tables"});
+  std::filesystem::remove(table);
+  EXPECT_EQ(ruled.reload().need_restart, Keys{"policy.tables"});
+  EXPECT_EQ(ruled.reload(ruled.config().set("policy.tables=[]")).need_restart,
+            Keys{"policy.tables"});
+}
+
 TEST_F(Reloading, TheLogLevelChangesAtOnce) {
   const auto logged = [&](const std::string& toml) {
     testing::internal::CaptureStderr();

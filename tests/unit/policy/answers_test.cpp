@@ -41,6 +41,16 @@ TEST(PolicyPlacement, ATextEncoderNeedsTheRightModeAndF16) {
   }
 }
 
+TEST(PolicyPlacement, AForcedDTypeDecidesWhetherF16Computes) {
+  const auto runs_on = [](DType forced, const DeviceProfile& device, Role role) {
+    return Policy().force(forced).placement(device, {.role = role}, 0).runs_on;
+  };
+  EXPECT_EQ(runs_on(DType::f16, gtx_1650(), Role::text_encoder), Side::device);
+  EXPECT_EQ(runs_on(DType::f16, in_mode(Mode::low), Role::text_encoder), Side::host);
+  EXPECT_EQ(runs_on(DType::f32, a100(), Role::text_encoder), Side::host);
+  EXPECT_EQ(runs_on(DType::f32, a100(), Role::main), Side::device);
+}
+
 TEST(PolicyPlacement, ATextEncoderStartsOnTheDeviceOnlyIfLargeAndWithRoomToSpare) {
   const DeviceProfile card = nvidia("RTX 3060", "8.6", 12 * gib);
   EXPECT_EQ(sides(card, Role::text_encoder, gib), "device host host");
@@ -163,7 +173,9 @@ TEST(PolicyMemory, AQuarterOfRamIsPinnedUpToALimit) {
   EXPECT_EQ(Policy().memory(a100(), {16 * gib}).pinned_bytes, 4 * gib);
   EXPECT_EQ(Policy().memory(a100(), {58 * gib}).pinned_bytes, 8 * gib);
   const DeviceProfile apu{.backend = "rocm", .shares_host_memory = true};
-  EXPECT_EQ(Policy().memory(apu, {16 * gib}).pinned_bytes, 0);
+  for (const DeviceProfile& device : {apu, in_mode(Mode::shared), DeviceProfile{"CPU"}}) {
+    EXPECT_EQ(Policy().memory(device, {16 * gib}).pinned_bytes, 0);
+  }
 }
 
 TEST(PolicyMemory, OnlyModeNoneLimitsWhatIsResident) {

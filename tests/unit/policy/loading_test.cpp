@@ -1,5 +1,6 @@
 // What the runtime does with the policy's answers.
 #include <thread>
+#include <tuple>
 
 #include "devices.hpp"
 #include "support/layered_model.hpp"
@@ -175,6 +176,29 @@ TEST_F(PolicyLoading, ATableChangesTheMemoryDefaults) {
   EXPECT_EQ(runtime.device("sim").memory().budget_bytes, 5 * gib);
   EXPECT_EQ(runtime.host_memory().pinned_budget_bytes, 32 * mib);
   EXPECT_EQ(runtime.load(layers.open(), runtime.device("sim")).stats().resident_bytes, 16 * kib);
+}
+
+TEST_F(PolicyLoading, ATableSaysHowManyStreamsADeviceOpensUnlessTheConfigDoes) {
+  const auto open = [&](const std::string& lines, const std::string& toml = "") {
+    const Runtime runtime(config(toml).set("backends.sim.fail_at=stream:5"), rule(lines));
+    std::ignore = runtime.device("sim").stream();
+  };
+  EXPECT_NO_THROW(open("transfer_streams = 3"));
+  EXPECT_THROW(open("transfer_streams = 4"), Error);  // the compute stream is the fifth
+  EXPECT_NO_THROW(open("transfer_streams = 4", "devices.sim.streams = 3"));
+}
+
+TEST_F(PolicyLoading, ATableSaysHowLongTheDriversFreeFigureIsReused) {
+  const auto seen_of_a_neighbour = [&](const std::string& lifetime) {
+    write_file(file("taken"), std::string("0"));
+    const Runtime runtime(config().set("backends.sim.taken_file", file("taken").string()),
+                          rule("free_figure_lifetime = " + lifetime));
+    const std::uint64_t before = runtime.device("sim").memory().free_bytes;
+    write_file(file("taken"), std::to_string(gib));
+    return before - runtime.device("sim").memory().free_bytes;
+  };
+  EXPECT_EQ(seen_of_a_neighbour("0"), gib);
+  EXPECT_EQ(seen_of_a_neighbour("'1h'"), 0);
 }
 
 TEST_F(PolicyLoading, TheConfigsKeysForAModelReplaceTheApplicationsOptions) {

@@ -61,6 +61,15 @@ TEST(PolicyTables, StatingWeightsAloneHoldsForTightMemoryToo) {
             "bf16/f32");
 }
 
+TEST(PolicyTables, AVersionNeedsNoQuotes) {
+  const Policy policy = with_rule("compile_from = 2.10");
+  ExecutionRequest request{
+      .backend = "cuda", .family = "bs_roformer", .compile = true, .framework_version = "2.9"};
+  EXPECT_FALSE(policy.execution(request).compiled);
+  request.framework_version = "2.10.0";
+  EXPECT_TRUE(policy.execution(request).compiled);
+}
+
 TEST(PolicyTables, AFileFromWindowsReadsLikeACleanOne) {
   std::string utf16 = "\xff\xfe";
   for (const char c : no_f16_on_t4) {
