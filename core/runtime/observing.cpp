@@ -1,11 +1,27 @@
 // Traces, metrics and the log, as the application asks for them.
 
+#include <filesystem>
+#include <system_error>
+
 #include "base/access.hpp"
 #include "base/draft_file.hpp"
 #include "base/fail.hpp"
+#include "base/trace/chrome_json.hpp"
 #include "runtime/parts.hpp"
 
 namespace hoist {
+namespace {
+
+/// Throws if the file holds anything else, which a slip in a config must not destroy.
+bool has_earlier_trace(const std::filesystem::path& file) {
+  std::error_code absent;
+  if (std::filesystem::file_size(file, absent) == 0 || absent) return false;
+  if (trace::holds_a_trace(file)) return true;
+  fail(ErrorCode::invalid_argument, "{} is not a trace; remove it, or give another name",
+       file.native());
+}
+
+}  // namespace
 
 Trace Runtime::Parts::latest_trace() {
   tracer().collect();
@@ -25,6 +41,7 @@ void Runtime::Parts::set_up_tracing() const {
   if (!file) return;
   try {
     const DraftFile rehearsal(*file, 0);
+    has_earlier_trace(*file);
   } catch (const Error& error) {
     fail(ErrorCode::bad_config, "trace.file: {}", error.what());
   }
@@ -36,6 +53,9 @@ void Runtime::Parts::finish_trace() noexcept try {
   const auto file = settings()->trace.file;
   if (!file) return;
   const Trace last = latest_trace();
+  if (has_earlier_trace(*file) && last.spans.empty()) {
+    return commons.log(LogLevel::info, "nothing was done, so {} keeps its trace", file->native());
+  }
   write_trace(last, *file);
   if (last.dropped == 0) return;
   commons.log(LogLevel::warning, "{} lacks {} events and starts at {}; trace.memory sets the limit",

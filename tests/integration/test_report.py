@@ -157,3 +157,40 @@ def test_a_report_replaces_the_old_one_only_if_the_run_succeeds(hoist, layers_fi
     assert re.search("^Verdict +cpu:0 is bound by ", hoist(*start).stdout, re.M)
     assert "give --compute-ms" in page.read_text()
     assert sorted(tmp_path.iterdir()) == [link, page]
+
+
+def test_a_flag_is_not_taken_for_the_name_of_a_file(hoist, layers_file, tmp_path):
+    message = hoist.error("run", layers_file, "--report", "--json", cwd=tmp_path)
+    assert "--report: its FILE is missing before --json" in message
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_the_text_and_the_json_have_the_caveats_of_the_page(hoist, layers_file, tmp_path):
+    start = ("run", layers_file, "--device", "cpu", "--trace", tmp_path / "trace.json")
+    assert re.search("^Note +No time was spent on kernels", hoist(*start).stdout, re.M)
+    assert "give --compute-ms" in hoist.json(*start)["caveats"][0]
+
+
+def test_reading_back_stays_out_of_the_trace(hoist, layers, layers_file, tmp_path):
+    trace = tmp_path / "trace.json"
+    flags = ("--device", "sim", "--passes", 2, "--verify", "--trace", trace)
+    assert len(hoist.json("run", layers_file, *flags)["tensors"]) == len(layers)
+    events = json.loads(trace.read_text())["traceEvents"]
+    assert sum(event.get("cat") == "compute" for event in events) == 2 * 12
+    assert sum(event["args"]["bytes"] for event in events if event.get("cat") == "copy") == 12 << 20
+
+
+def test_trace_file_replaces_only_a_trace_and_only_with_work(hoist, layers_file, tmp_path):
+    file = tmp_path / "file"
+    setting = ("--set", f"trace.file={file}")
+    run = ("run", layers_file, "--device", "cpu", *setting)
+    shutil.copy(layers_file, file)
+    assert "is not a trace" in hoist.error(*run)
+    assert file.read_bytes() == layers_file.read_bytes()
+
+    file.unlink()
+    for passes in (1, 2):
+        hoist(*run, "--passes", passes)
+        hoist("devices", *setting)
+        events = json.loads(file.read_text())["traceEvents"]
+        assert sum(event.get("cat") == "compute" for event in events) == passes * 12

@@ -16,9 +16,17 @@ void declare(CLI::App& app, const Flag& flag) {
     app.add_flag_callback(flag.name, [&flag] { flag.take(""); });
     return;
   }
-  const auto take_all = [&flag](const CLI::results_t& values) {
+  const auto take_all = [&app, &flag](const CLI::results_t& values) {
     try {
-      for (const std::string& value : values) flag.take(value);
+      for (const std::string& value : values) {
+        // CLI11 takes whatever follows, so "--report --json" would write a file of that name.
+        if (!flag.is_argument() && value.starts_with("--") &&
+            app.get_option_no_throw(value) != nullptr) {
+          throw Error(ErrorCode::invalid_argument,
+                      fmt::format("its {} is missing before {}", flag.value, value));
+        }
+        flag.take(value);
+      }
     } catch (const Error& error) {
       throw Error(ErrorCode::invalid_argument, fmt::format("{}: {}", flag.name, error.what()));
     }

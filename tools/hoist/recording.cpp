@@ -65,9 +65,13 @@ std::vector<fs::path> RecordingRequest::files() const {
 Recording::Recording(RecordingRequest asked, const Runtime& runtime, Occasion occasion)
     : asked_(std::move(asked)), runtime_(runtime), occasion_(std::move(occasion)) {
   refuse_clashes(asked_.files(), occasion_.inputs);
-  is_recording_ = !asked_.files().empty();
+  is_recording_ = is_asked_for();
   if (is_recording_) runtime_.start_trace();
-  interruption_.emplace([this] { write({}, {"The run was interrupted."}); });
+  interruption_.emplace([this] {
+    std::vector<std::string> caveats = occasion_.caveats;
+    caveats.insert(caveats.begin(), "The run was interrupted.");
+    write({}, std::move(caveats));
+  });
 }
 
 void Recording::watch(const Model& model) {
@@ -75,15 +79,14 @@ void Recording::watch(const Model& model) {
   if (is_recording_) models_.push_back(model);
 }
 
-std::vector<Verdict> Recording::finish(const std::vector<Pass>& passes) {
+Judgement Recording::finish(const std::vector<Pass>& passes) {
   std::vector<Seconds> times;
   times.reserve(passes.size());
   for (const Pass& pass : passes) times.push_back(pass.time);
   return write(std::move(times), occasion_.caveats);
 }
 
-std::vector<Verdict> Recording::write(std::vector<Seconds> passes,
-                                      std::vector<std::string> caveats) {
+Judgement Recording::write(std::vector<Seconds> passes, std::vector<std::string> caveats) {
   const std::lock_guard lock(mutex_);
   if (!std::exchange(is_recording_, false)) return {};
   const std::vector<Model> models = std::move(models_);
@@ -98,18 +101,22 @@ std::vector<Verdict> Recording::write(std::vector<Seconds> passes,
         fmt::format("The trace had room only for the last {}; raise trace.memory to keep more.",
                     format_duration(story.trace.end - story.trace.start)));
     if (asked_.trace) write_warning(story.caveats.back());
+  } else if (story.trace.dropped > 0) {
+    story.caveats.push_back(fmt::format("The trace lacks {}, whose time counts as idle.",
+                                        count_of(story.trace.dropped, "event")));
   }
   if (asked_.metrics) write_whole_file(*asked_.metrics, to_prometheus(runtime_.metrics()));
   if (asked_.report) write_whole_file(*asked_.report, page_of(story));
   if (asked_.trace) write_whole_file(*asked_.trace, to_chrome_json(story.trace));
-  return std::move(story.verdicts);
+  return {std::move(story.verdicts), std::move(story.caveats)};
 }
 
-void add_verdicts(Table& summary, std::span<const Verdict> verdicts) {
-  for (const Verdict& verdict : verdicts) {
+void add_verdicts(Table& summary, const Judgement& judgement) {
+  for (const Verdict& verdict : judgement.verdicts) {
     summary.add({"Verdict", verdict.summary.substr(0, verdict.summary.find(". "))});
     if (!verdict.advice.empty()) summary.add({"Advice", verdict.advice.front()});
   }
+  for (const std::string& caveat : judgement.caveats) summary.add({"Note", caveat});
 }
 
 Json json_of_verdicts(std::span<const Verdict> verdicts) {

@@ -33,7 +33,13 @@ struct RecordingRequest {
 struct Occasion {
   std::string name;
   std::vector<std::filesystem::path> inputs;  ///< which no output may replace
-  std::vector<std::string> caveats{};         ///< for the reader of the report
+  std::vector<std::string> caveats{};         ///< for the reader of the verdicts
+};
+
+/// Both are empty if nothing was traced.
+struct Judgement {
+  std::vector<Verdict> verdicts{};
+  std::vector<std::string> caveats{};
 };
 
 /// Traces a runtime if a file is asked for. An interrupted run still leaves its files.
@@ -41,13 +47,14 @@ class Recording {
  public:
   Recording(RecordingRequest asked, const Runtime& runtime, Occasion occasion);
 
+  [[nodiscard]] bool is_asked_for() const { return !asked_.files().empty(); }
   /// Keeps the model until the end, for its plan and its metrics.
   void watch(const Model& model);
-  /// Writes the files. The streams must be idle. There are no verdicts if nothing was traced.
-  std::vector<Verdict> finish(const std::vector<Pass>& passes);
+  /// Writes the files. The streams must be idle.
+  Judgement finish(const std::vector<Pass>& passes);
 
  private:
-  std::vector<Verdict> write(std::vector<Seconds> passes, std::vector<std::string> caveats);
+  Judgement write(std::vector<Seconds> passes, std::vector<std::string> caveats);
 
   const RecordingRequest asked_;
   const Runtime& runtime_;
@@ -60,7 +67,7 @@ class Recording {
   std::optional<Interruption> interruption_;
 };
 
-void add_verdicts(Table& summary, std::span<const Verdict> verdicts);
+void add_verdicts(Table& summary, const Judgement& judgement);
 Json json_of_verdicts(std::span<const Verdict> verdicts);
 
 }  // namespace hoist::cli

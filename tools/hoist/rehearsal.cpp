@@ -51,9 +51,11 @@ class Rehearsal {
   RunReport run(unsigned passes, bool verify) {
     std::vector<Pass> times;
     times.reserve(passes);
+    // A trace would show reading back as computing.
+    const bool verifies_apart = verify && recording_.is_asked_for();
     for (unsigned pass = 1; pass <= passes; ++pass) {
       label_ = fmt::format("pass {} of {}", pass, passes);
-      reads_back_ = verify && pass == passes;
+      reads_back_ = verify && !verifies_apart && pass == passes;
       leases_ = passes * leases_in_a_pass();
       times.push_back(timed_pass());
     }
@@ -63,10 +65,17 @@ class Rehearsal {
                                        : Figures(first.device(), first.plan()),
                      .passes = std::move(times)};
     report.figures.automatic = job_.automatic;
-    report.verdicts = recording_.finish(report.passes);
+    report.judgement = recording_.finish(report.passes);
     report.unmatched_keys.assign(first.unmatched_keys().begin(), first.unmatched_keys().end());
     for (const Device& device : job_.devices) {
       report.peak_bytes = std::max(report.peak_bytes, device.memory().peak_bytes);
+    }
+    if (verifies_apart) {
+      label_ = "reading back";
+      reads_back_ = true;
+      leased_ = 0;
+      leases_ = leases_in_a_pass();
+      timed_pass();
     }
     if (verify) report.tensors = join_stages(job_, split_, read_back());
     return report;
@@ -96,7 +105,8 @@ class Rehearsal {
     return {.time = time,
             .stall = std::max(time - kernels_time(), Seconds::zero()),
             .bytes_moved = totals_.bytes_moved - before.bytes_moved,
-            .bytes_read = totals_.bytes_read - before.bytes_read};
+            .bytes_read = totals_.bytes_read - before.bytes_read,
+            .reads_back = reads_back_};
   }
 
   void play(Player& player) {

@@ -19,6 +19,7 @@ struct Pass {
   Seconds stall{};  ///< the time less the compute time
   std::uint64_t bytes_moved = 0;
   std::uint64_t bytes_read = 0;  ///< from the checkpoint
+  bool reads_back = false;
 };
 
 struct RunReport {
@@ -28,7 +29,7 @@ struct RunReport {
   std::optional<std::vector<ReadBack>> tensors{};
   std::size_t patched = 0;  ///< of those tensors
   std::vector<std::string> unmatched_keys{};
-  std::vector<Verdict> verdicts{};  ///< if it was traced
+  Judgement judgement{};
 };
 
 /// Does what an application would, with Stream::occupy in place of its kernels.

@@ -52,7 +52,7 @@ std::string text_of(const RunReport& report) {
   for (std::size_t i = 0; i < report.passes.size(); ++i) {
     const Pass& pass = report.passes[i];
     std::string note = i == 0 ? "with loading" : "";
-    if (report.tensors && i + 1 == report.passes.size()) {
+    if (pass.reads_back) {
       note += i == 0 ? " and reading back" : "with reading back";
     }
     passes.add({std::to_string(i + 1), format_duration(pass.time), format_duration(pass.stall),
@@ -66,7 +66,7 @@ std::string text_of(const RunReport& report) {
     if (report.patched > 0) verdict += fmt::format(" ({} as patched on the host)", report.patched);
     summary.add({"Verified", verdict});
   }
-  add_verdicts(summary, report.verdicts);
+  add_verdicts(summary, report.judgement);
   return fmt::format("{}\n{}{}", passes.text(), report.figures.stages(), summary.text());
 }
 
@@ -82,7 +82,9 @@ Json json_of(const RunReport& report) {
   json.add("peak_bytes", report.peak_bytes)
       .add("unmatched_keys", report.unmatched_keys)
       .add("passes", std::move(passes));
-  if (!report.verdicts.empty()) json.add("verdicts", json_of_verdicts(report.verdicts));
+  if (const auto& [verdicts, caveats] = report.judgement; !verdicts.empty()) {
+    json.add("verdicts", json_of_verdicts(verdicts)).add("caveats", caveats);
+  }
   if (report.tensors) {
     Json tensors = Json::array();
     for (const ReadBack& tensor : *report.tensors) {
@@ -102,15 +104,6 @@ Occasion occasion_of(const RunRequest& asked, const Context& context, const Job&
   if (!job.options.compute_time) {
     occasion.caveats.emplace_back(
         "No time was spent on kernels, so nothing could hide the copies; give --compute-ms.");
-  }
-  if (job.is_split()) {
-    occasion.caveats.emplace_back(
-        "A device counts as idle while it waits for another. More --micro-batches fill a "
-        "pipeline.");
-  }
-  if (asked.verify) {
-    occasion.caveats.emplace_back(
-        "--verify read the weights back in the last pass, and that counts as computing.");
   }
   return occasion;
 }

@@ -1,4 +1,6 @@
 // A trace in the Trace Event Format: a device is a process there, and a track is a thread.
+#include "base/trace/chrome_json.hpp"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -9,11 +11,14 @@
 #include <utility>
 
 #include "base/draft_file.hpp"
+#include "base/file.hpp"
 #include "hoist/text.hpp"
 #include "hoist/trace.hpp"
 
 namespace hoist {
 namespace {
+
+constexpr std::string_view trace_opening = R"({"displayTimeUnit":"ms","otherData":)";
 
 /// A trace may have been made by hand, so its text is not trusted to be printable.
 std::string json_string(std::string_view text) {
@@ -52,9 +57,9 @@ class ChromeWriter {
       add(R"("ph":"i","s":"g","name":"events dropped: {}","ts":{:.3f})", trace_.dropped,
           microseconds(trace_.start));
     }
-    return fmt::format(R"({{"displayTimeUnit":"ms","otherData":{{"dropped":{}}},"traceEvents":[)"
+    return fmt::format(R"({}{{"dropped":{}}},"traceEvents":[)"
                        "{}\n]}}\n",
-                       trace_.dropped, events_);
+                       trace_opening, trace_.dropped, events_);
   }
 
  private:
@@ -112,6 +117,14 @@ class ChromeWriter {
 }  // namespace
 
 std::string to_chrome_json(const Trace& trace) { return ChromeWriter(trace).write(); }
+
+bool trace::holds_a_trace(const std::filesystem::path& file) {
+  const File opened(file);
+  if (opened.size() < trace_opening.size()) return false;
+  std::string start(trace_opening.size(), '\0');
+  opened.read(0, std::as_writable_bytes(std::span(start)));
+  return start == trace_opening;
+}
 
 void write_trace(const Trace& trace, const std::filesystem::path& file) {
   const std::string json = to_chrome_json(trace);

@@ -3,13 +3,14 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 #include <set>
 #include <tuple>
 #include <utility>
 
 #include "base/trace/coverage.hpp"
 #include "base/trace/event.hpp"
+#include "base/trace/idleness.hpp"
+#include "base/trace/window.hpp"
 #include "hoist/trace.hpp"
 
 namespace hoist {
@@ -17,8 +18,16 @@ namespace {
 
 /// Stalls below this share of the time are not worth acting on.
 constexpr double negligible = 0.05;
+/// A device that is busy for more of the time gains little from being given more at once.
+constexpr double saturated = 0.8;
 
 Seconds end_of(const auto& event) { return event.start + event.duration; }
+
+Bottleneck most_of(const std::array<Seconds, stall_causes.size()>& stalled_by) {
+  constexpr std::array by_cause{Bottleneck::link,   Bottleneck::disk,  Bottleneck::conversion,
+                                Bottleneck::memory, Bottleneck::order, Bottleneck::queue};
+  return by_cause[std::ranges::max_element(stalled_by) - stalled_by.begin()];
+}
 
 /// Judges one device.
 class Judge {
@@ -27,17 +36,32 @@ class Judge {
 
   /// False if the device neither computed nor stalled.
   bool measure() {
-    choose_window();
-    if (verdict_.start >= verdict_.end) return false;
+    const trace::Window window = trace::steady_window(trace_, verdict_.device);
+    if (window.start >= window.end) return false;
+    verdict_.start = window.start;
+    verdict_.end = window.end;
+    passes_ = window.passes;
     measure_streams();
     measure_transfers();
+    idleness_ = trace::explain_idleness(trace_, verdict_.device, window.start, window.end);
     return true;
   }
 
   Verdict pronounce() && {
-    verdict_.bound_by = bottleneck();
-    summarize();
-    advise();
+    const Occupation occupation = main_occupation();
+    verdict_.bound_by = bottleneck(occupation);
+    summarize(occupation);
+    if (occupation == Occupation::tensors) {
+      verdict_.advice = {
+          "Copy less that is not weights, such as inputs, results and activations, or queue "
+          "other work meanwhile."};
+    } else if (occupation != Occupation::partners) {
+      advise();
+    }
+    if (occupation == Occupation::partners ||
+        (occupation == Occupation::leases && waits_for_partners())) {
+      advise_on_partners();
+    }
     if (passes_ == 0 && verdict_.stalled > negligible * length()) {
       verdict_.advice.insert(verdict_.advice.begin(),
                              "Trace more passes: this was the first, which loads every weight.");
@@ -46,52 +70,15 @@ class Judge {
   }
 
  private:
+  /// Its own leases, or else what most of its idle time went to.
+  enum class Occupation : std::uint8_t { leases, partners, tensors, nothing };
+
   [[nodiscard]] bool is_here(const auto& event) const {
     return trace_.tracks.at(event.track).device == verdict_.device;
   }
   [[nodiscard]] Seconds length() const { return verdict_.end - verdict_.start; }
   [[nodiscard]] std::string share(Seconds time) const {
     return fmt::format("{:.0f}%", 100 * (time / length()));
-  }
-
-  /// A model's first pass ends with the last lease of a group that is new.
-  void choose_window() {
-    struct Passes {
-      std::map<std::string_view, unsigned> leases;  // of each group
-      Seconds first_ends{};
-      bool has_more = false;
-    };
-    std::map<std::string_view, Passes> models;
-    verdict_.start = Seconds::max();
-    const auto include = [&](const auto& event) {
-      verdict_.start = std::min(verdict_.start, event.start);
-      verdict_.end = std::max(verdict_.end, end_of(event));
-    };
-    for (const Trace::Stall& stall : trace_.stalls) {
-      if (is_here(stall)) include(stall);
-    }
-    for (const Trace::Span& span : trace_.spans) {
-      if (!is_here(span) || span.activity != Activity::compute) continue;
-      include(span);
-      if (span.model.empty() || span.resumes) continue;
-      Passes& model = models[span.model];
-      model.has_more = model.leases[span.name]++ > 0;
-      if (!model.has_more) model.first_ends = end_of(span);
-    }
-
-    // In a pipeline, the model with the most passes sets the pace.
-    Seconds steady_from = verdict_.start;
-    for (const auto& [name, model] : models) {
-      std::vector<unsigned> counts;
-      counts.reserve(model.leases.size());
-      for (const auto& [group, count] : model.leases) counts.push_back(count);
-      std::ranges::sort(counts);
-      const unsigned later = counts[counts.size() / 2] - 1;
-      if (!model.has_more || later <= passes_ || model.first_ends >= verdict_.end) continue;
-      passes_ = later;
-      steady_from = model.first_ends;
-    }
-    verdict_.start = steady_from;
   }
 
   /// While one stream computes, another's stall costs the device nothing.
@@ -129,16 +116,30 @@ class Judge {
     std::tie(verdict_.reading, verdict_.bytes_read) = total(Activity::read, trace::host);
   }
 
-  [[nodiscard]] Bottleneck bottleneck() const {
+  [[nodiscard]] Occupation main_occupation() const {
     const Verdict& v = verdict_;
-    if (v.idle > std::max(v.computing, v.stalled)) return Bottleneck::application;
-    if (v.stalled <= negligible * length()) return Bottleneck::compute;
-    constexpr std::array by_cause{Bottleneck::link,   Bottleneck::disk,  Bottleneck::conversion,
-                                  Bottleneck::memory, Bottleneck::order, Bottleneck::queue};
-    return by_cause[std::ranges::max_element(v.stalled_by) - v.stalled_by.begin()];
+    if (v.idle <= std::max(v.computing, v.stalled)) return Occupation::leases;
+    const Seconds waiting = idleness_.waiting();
+    if (v.idle - waiting - idleness_.copying >= std::max(waiting, idleness_.copying)) {
+      return Occupation::nothing;
+    }
+    return waiting >= idleness_.copying ? Occupation::partners : Occupation::tensors;
   }
 
-  void summarize() {
+  [[nodiscard]] bool waits_for_partners() const {
+    return idleness_.waiting() > std::max(negligible * length(), verdict_.stalled);
+  }
+
+  [[nodiscard]] Bottleneck bottleneck(Occupation occupation) const {
+    if (occupation == Occupation::nothing) return Bottleneck::application;
+    if (occupation == Occupation::tensors) return Bottleneck::link;
+    const bool is_own = occupation == Occupation::leases;
+    const Seconds stalled = is_own ? verdict_.stalled : idleness_.partners_stalled();
+    if (stalled <= negligible * length()) return Bottleneck::compute;
+    return most_of(is_own ? verdict_.stalled_by : idleness_.partners_stalled_by);
+  }
+
+  void summarize(Occupation occupation) {
     constexpr std::array culprits{"compute",
                                   "the link",
                                   "the disk",
@@ -149,11 +150,16 @@ class Judge {
                                   "the application"};
     Verdict& v = verdict_;
     v.summary = fmt::format(
-        "{}{} is bound by {}. In {} it computed for {}, waited for weights for {} and was idle for "
-        "{}.",
+        "{}{} is bound by {}{}. In {} it computed for {}, waited for weights for {} and was idle "
+        "for {}.",
         v.device, std::ranges::count(trace_.simulated, v.device) > 0 ? " (simulated)" : "",
-        culprits[static_cast<std::size_t>(v.bound_by)], format_duration(length()),
+        culprits[static_cast<std::size_t>(v.bound_by)],
+        occupation == Occupation::partners ? " on another device" : "", format_duration(length()),
         share(v.computing), share(v.stalled), share(v.idle));
+    if (idleness_.waiting() > negligible * length()) {
+      v.summary += fmt::format(" It was idle while another device ran the model for {}.",
+                               share(idleness_.waiting()));
+    }
     const auto describe = [&](std::string_view who, Seconds time, std::uint64_t bytes) {
       if (bytes == 0) return;
       v.summary +=
@@ -182,7 +188,9 @@ class Judge {
     switch (v.bound_by) {
       case Bottleneck::compute:
         verdict_.advice = {
-            "Only faster kernels or a faster device would help; more memory would not."};
+            waits_for_partners()
+                ? "Use faster kernels or a faster device; more memory would not help."
+                : "Only faster kernels or a faster device would help; more memory would not."};
         break;
       case Bottleneck::link:
         verdict_.advice = {budget, narrower, "Give each pass more work, such as a larger batch."};
@@ -221,8 +229,18 @@ class Judge {
     }
   }
 
+  void advise_on_partners() {
+    verdict_.advice.insert(
+        verdict_.advice.begin(),
+        idleness_.its_busy_time > saturated * length()
+            ? fmt::format("Speed up {}, which sets the pace, or give it less of the work.",
+                          idleness_.busiest_partner)
+            : "Run more micro-batches at once, so that the devices work at the same time.");
+  }
+
   const Trace& trace_;
   Verdict verdict_;
+  trace::Idleness idleness_;
   unsigned passes_ = 0;  // in the window; 0 if that is the first
 };
 

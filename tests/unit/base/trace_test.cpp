@@ -168,6 +168,59 @@ TEST(Verdict, AStallBesideAnotherStreamsKernelsCostsNothing) {
   EXPECT_EQ(verdicts.at(0).bound_by, Bottleneck::compute);
 }
 
+Event on_second(Event event) {
+  event.device = "gpu:1";
+  return event;
+}
+
+/// Two stages take turns for three passes, after a first in which the second is slow to load.
+std::vector<Verdict> verdicts_on_stages(int first, int handover, int stalled, int second,
+                                        std::string_view second_model = "m") {
+  std::vector<Event> events;
+  for (int pass = 0, now = 0; pass < 4; ++pass) {
+    const auto take = [&](int time, Event event) {
+      event.start = at(now);
+      event.end = at(now += time);
+      if (time > 0) events.push_back(event);
+    };
+    Event copy = work(Activity::copy, "transfer 1", "", 0, 0, mib);
+    copy.model = {};
+    Event last = on_second(lease("b", 0, 0));
+    last.model = second_model;
+    take(first, lease("a", 0, 0));
+    take(handover, copy);
+    take(pass == 0 ? 5000 : stalled,
+         on_second(stall(0, 0, pass == 0 ? StallCause::disk : StallCause::link)));
+    take(second, last);
+  }
+  return judge(trace_of(events));
+}
+
+TEST(Verdict, AStageThatWaitsForAnotherIsBoundByWhatBindsThat) {
+  const auto in_turn = verdicts_on_stages(30, 0, 0, 70);
+  EXPECT_EQ(in_ms(in_turn.at(0).start), 5100);
+  EXPECT_EQ(in_turn.at(0).bound_by, Bottleneck::compute);
+  EXPECT_THAT(in_turn.at(0).summary, HasSubstr("gpu:0 is bound by compute on another device."));
+  EXPECT_THAT(in_turn.at(1).summary, HasSubstr("gpu:1 is bound by compute."));
+  for (const Verdict& verdict : in_turn) {
+    EXPECT_THAT(verdict.advice.at(0), HasSubstr("more micro-batches"));
+  }
+
+  const Verdict starved = verdicts_on_stages(5, 0, 90, 5).at(0);
+  EXPECT_EQ(starved.bound_by, Bottleneck::link);
+  EXPECT_THAT(starved.advice.at(0), HasSubstr("Speed up gpu:1"));
+  EXPECT_EQ(verdicts_on_stages(30, 0, 0, 70, "unrelated").at(0).bound_by, Bottleneck::application);
+}
+
+TEST(Verdict, StagesThatWaitForActivationsAreBoundByTheLink) {
+  const auto verdicts = verdicts_on_stages(10, 80, 0, 10);
+  ASSERT_EQ(verdicts.size(), 2U);
+  for (const Verdict& verdict : verdicts) {
+    EXPECT_EQ(verdict.bound_by, Bottleneck::link);
+    EXPECT_THAT(verdict.advice.at(0), HasSubstr("activations"));
+  }
+}
+
 TEST(Verdict, IsCautiousAboutOnePassAndSilentAboutNone) {
   EXPECT_THAT(judge(trace_of({stall(0, 50), lease("a", 50, 60)})).at(0).advice.at(0),
               HasSubstr("Trace more passes"));

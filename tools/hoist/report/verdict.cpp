@@ -31,11 +31,12 @@ Html draw_verdict(const Verdict& verdict) {
   Html advice;
   for (const std::string& item : verdict.advice) advice += Html("<li>{}</li>", item);
 
+  const bool is_well = verdict.bound_by == Bottleneck::compute && verdict.idle <= verdict.computing;
   const std::string_view summary = verdict.summary;
   const std::string_view headline = summary.substr(0, summary.find(". "));
   return Html(R"(<section class="verdict {}"><div><h2>{}</h2>{}<p>{}</p></div>)"
               "<div><h3>What would help</h3><ol>{}</ol></div></section>\n",
-              verdict.bound_by == Bottleneck::compute ? "well" : "ill", headline, draw_parts(parts),
+              is_well ? "well" : "ill", headline, draw_parts(parts),
               summary.substr(std::min(headline.size() + 2, summary.size())), advice);
 }
 
