@@ -7,6 +7,7 @@
 #include <map>
 #include <sstream>
 #include <tuple>
+#include <utility>
 
 #include "hoist/text.hpp"
 #include "state.hpp"
@@ -65,7 +66,14 @@ std::vector<std::vector<Allotment>> allot(const std::vector<std::vector<std::str
   return shares;
 }
 
+void Job::State::restore_budgets() {
+  for (const auto& [device, whole, part] : std::exchange(divisions, {})) {
+    if (device.memory().budget_bytes == part) device.set_budget(whole);
+  }
+}
+
 std::vector<Device> Job::share_out(const std::vector<Device>& candidates) const {
+  state_->restore_budgets();
   std::string lines;
   for (const Device& device : candidates) {
     lines +=
@@ -83,7 +91,10 @@ std::vector<Device> Job::share_out(const std::vector<Device>& candidates) const 
   devices.reserve(share.size());
   for (const auto [candidate, users] : share) {
     const Device& device = devices.emplace_back(candidates[candidate]);
-    if (users > 1) device.set_budget(device.memory().budget_bytes / users);
+    if (users == 1) continue;
+    const std::uint64_t whole = device.memory().budget_bytes;
+    device.set_budget(whole / users);
+    state_->divisions.push_back({device, whole, whole / users});
   }
   return devices;
 }

@@ -75,7 +75,13 @@ void Job::State::finish() {
     }
   }
   mailbox->close();
-  if (const std::exception_ptr fault = mailbox->fault()) std::rethrow_exception(fault);
+  const std::exception_ptr fault = mailbox->fault();
+  try {
+    restore_budgets();
+  } catch (const Error&) {
+    if (!fault) throw;  // else it is likely to follow from that, as from a lost device
+  }
+  if (fault) std::rethrow_exception(fault);
 }
 
 Job::Job(std::unique_ptr<State> state) noexcept : state_(std::move(state)) {}

@@ -4,7 +4,9 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <deque>
 #include <numeric>
+#include <ranges>
 #include <utility>
 
 #include "refuse.hpp"
@@ -49,6 +51,21 @@ void require_same_pass(const Job& job, const Workload& workload, const SplitOpti
            "its activations take {} bytes, but those of rank 0 take {}", split.activation_bytes,
            first);
   }
+}
+
+/// Stages exchange what they compute, so all need one dtype: f32 where the devices' choices differ.
+ModelOptions with_one_dtype(const Job& job, const Runtime& runtime, const Checkpoint& checkpoint,
+                            const std::vector<Device>& devices, ModelOptions options) {
+  std::vector<std::optional<DType>> own;
+  own.reserve(devices.size());
+  for (const Device& device : devices) {
+    own.push_back(runtime.choose(checkpoint, device, options).dtype);
+  }
+  const auto all = exchange_records(job, own);
+  if (!std::exchange(options.auto_dtype, false)) return options;
+  const auto is_alike = [&](std::optional<DType> dtype) { return dtype == own.front(); };
+  options.dtype = std::ranges::all_of(std::views::join(all), is_alike) ? own.front() : DType::f32;
+  return options;
 }
 
 /// How long activations take from the last device of the rank before to the first of this one: half
@@ -143,6 +160,34 @@ void find_neighbours(Portion& portion, int own) {
   if (own != portion.last) portion.next = *std::next(place);
 }
 
+/// A message takes its host memory when it is submitted, and a run submits far ahead. So each of
+/// these first waits for the one that is `depth` before it.
+RunOptions::Move paced(std::size_t depth, std::function<Operation(const TensorView&)> message) {
+  return [depth, message = std::move(message), latest = std::deque<Operation>()](
+             std::size_t /*batch*/, const Buffer& buffer) mutable {
+    if (latest.size() == depth) {
+      latest.front().wait();
+      latest.pop_front();
+    }
+    return latest.emplace_back(message(as_view(buffer)));
+  };
+}
+
+/// A run would wait for its messages before it threw, and they for the news.
+template <class Result, class... Arguments>
+std::function<Result(Arguments...)> watched(Mailbox& mailbox,
+                                            std::function<Result(Arguments...)> function) {
+  if (!function) return nullptr;
+  return [&mailbox, function = std::move(function)](Arguments... arguments) {
+    try {
+      return function(arguments...);
+    } catch (...) {
+      mailbox.fail(std::current_exception());
+      throw;
+    }
+  };
+}
+
 }  // namespace
 
 Portion Job::load(const Checkpoint& checkpoint, const std::vector<Device>& devices,
@@ -157,10 +202,11 @@ Portion Job::load(const Checkpoint& checkpoint, const std::vector<Device>& devic
   SplitOptions own = split;
   own.split = Split::pipeline;
   own.cut.clear();
-  const Workload workload = runtime.workload(checkpoint, devices.front(), options, own);
+  const ModelOptions settled = with_one_dtype(*this, runtime, checkpoint, devices, options);
+  const Workload workload = runtime.workload(checkpoint, devices.front(), settled, own);
   require_same_pass(*this, workload, split);
 
-  std::vector<DeviceCosts> costs = runtime.costs(checkpoint, devices, options, own);
+  std::vector<DeviceCosts> costs = runtime.costs(checkpoint, devices, settled, own);
   if (split.activation_bytes > 0) {
     costs.front().activation_latency = time_handover(*this, devices, split.activation_bytes);
     costs.front().activation_bandwidth = 0;
@@ -175,7 +221,7 @@ Portion Job::load(const Checkpoint& checkpoint, const std::vector<Device>& devic
     if (owner == rank()) own.cut.push_back(plan.steps);
   }
   if (std::ranges::any_of(own.cut, [](Interval steps) { return steps.count > 0; })) {
-    portion.model = runtime.load_split(checkpoint, devices, options, own);
+    portion.model = runtime.load_split(checkpoint, devices, settled, own);
   }
   return portion;
 }
@@ -184,26 +230,22 @@ void Job::run(const Portion& portion, const std::function<void(const Turn&)>& is
               RunOptions options) const try {
   if (!portion.model) return;
   const std::span<const Stage> stages = portion.model->stages();
+  // One micro-batch for each stage, one that arrives and one that leaves.
+  const std::size_t depth = stages.size() + 2;
   if (portion.previous) {
-    options.feed = [&, from = *portion.previous](std::size_t, const Buffer& input) {
-      return receive(stages.front().model.device(), as_view(input), from);
-    };
+    options.feed = paced(depth, [&, from = *portion.previous](const TensorView& input) {
+      return receive(stages.front().model.device(), input, from);
+    });
   }
   if (portion.next) {
-    options.drain = [&, to = *portion.next](std::size_t, const Buffer& output) {
-      return send(stages.back().model.device(), as_view(output), to);
-    };
+    options.drain = paced(depth, [&, to = *portion.next](const TensorView& output) {
+      return send(stages.back().model.device(), output, to);
+    });
   }
-  // The run would wait for its messages before it threw, and they for the news.
-  const auto watched = [&](const Turn& turn) {
-    try {
-      issue(turn);
-    } catch (...) {
-      state_->mailbox->fail(std::current_exception());
-      throw;
-    }
-  };
-  portion.model->run(watched, options);
+  Mailbox& mailbox = *state_->mailbox;
+  options.feed = watched(mailbox, std::move(options.feed));
+  options.drain = watched(mailbox, std::move(options.drain));
+  portion.model->run(watched(mailbox, issue), options);
 } catch (...) {
   state_->mailbox->fail(std::current_exception());
   throw;

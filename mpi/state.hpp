@@ -24,10 +24,19 @@ struct Job::State {
   Operation track(const std::function<Operation()>& start);
   /// Waits for this rank's messages, and then for the other ranks. Throws the job's fault.
   void finish();
+  /// Undoes `share_out`, except where the application has set another budget since.
+  void restore_budgets();
+
+  struct Division {
+    Device device;
+    std::uint64_t whole_bytes;
+    std::uint64_t part_bytes;
+  };
 
   const Runtime* runtime;
   Session session;
   std::shared_ptr<Mailbox> mailbox;  ///< callbacks may outlive the job
+  std::vector<Division> divisions;
 
   std::mutex mutex;  // guards `under_way`
   std::vector<Operation> under_way;

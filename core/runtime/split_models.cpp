@@ -113,6 +113,11 @@ NamedSplit Runtime::named_split(std::string_view name, const ModelOptions& optio
     });
   }
   if (!stated.cut.empty()) {
+    if (stated.cut.size() + 1 != devices.size()) {
+      fail(ErrorCode::bad_config,
+           "models.{}.cut: needs a group for each device after the first, which makes {}, not {}",
+           entry->first, devices.size() - 1, stated.cut.size());
+    }
     model.split.cut = cut_at(workload(model.checkpoint, devices.front(), model.options), stated.cut,
                              entry->first);
   }

@@ -7,6 +7,7 @@
 #include "base/access.hpp"
 #include "base/fail.hpp"
 #include "base/thread_role.hpp"
+#include "ops/operands.hpp"
 #include "residency/preparation.hpp"
 #include "shard/balance.hpp"
 #include "shard/scatter.hpp"
@@ -130,15 +131,29 @@ Operation Ensemble::gather(const std::vector<Tensor>& results,
     runs.push_back({features, result.shape().empty() ? 0 : result.shape().back()});
     features += runs.back().count;
   }
-  std::vector<Operation> joins;
-  joins.reserve(wholes.size());
+  std::vector<ShardPlan> plans;
+  plans.reserve(wholes.size());
   for (const TensorView& whole : wholes) {
     if (whole.shape().empty() || whole.shape().back() != features) {
       fail(ErrorCode::invalid_argument, "cannot gather {} features into {}", features,
            format_shape(whole.shape()));
     }
     const ShardPlan plan{whole.shape(), ShardBy::feature, whole.shape().size() - 1, runs};
-    joins.push_back(shard::gather(*host_.transfers, plan, pieces, Whole(whole), behind_streams));
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      const Tensor& result = results[i];
+      const Shape shape = plan.shape_of(i);
+      if (result.dtype() != whole.dtype() || result.shape() != shape || result.is_transposed()) {
+        fail(ErrorCode::invalid_argument, "cannot gather result {}, which is {}: it must be {} {}",
+             i, ops::describe(result), name_of(whole.dtype()), format_shape(shape));
+      }
+    }
+    plans.push_back(plan);
+  }
+  std::vector<Operation> joins;
+  joins.reserve(wholes.size());
+  for (std::size_t i = 0; i < wholes.size(); ++i) {
+    joins.push_back(
+        shard::gather(*host_.transfers, plans[i], pieces, Whole(wholes[i]), behind_streams));
   }
   return scheduler.barrier(joins);
 }

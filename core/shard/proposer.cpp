@@ -27,6 +27,7 @@ class Proposer {
 
   Proposal propose() && {
     const Split split = request_.split.split.value_or(Split::automatic);
+    survey_.require_room_for_buffers(split == Split::data || split == Split::tensor);
     if (!request_.split.cut.empty()) {
       if (split == Split::data || split == Split::tensor) {
         fail(ErrorCode::invalid_argument, "a cut is for a pipeline, not for a {} split",

@@ -102,16 +102,34 @@ Survey::Survey(const Request& request) : request_(request) {
   }
 }
 
+std::uint64_t Survey::room_on(std::size_t seat) const {
+  const residency::Venue& venue = *request_.seats[seat].venue;
+  const residency::Lock lock = venue.residency().lock();
+  return std::min({residency::attainable(venue, {}), request_.memory_on(seat).value_or(UINT64_MAX),
+                   excess(venue.facilities().pool->stats().budget_bytes, venue.kept_bytes)});
+}
+
+void Survey::require_room_for_buffers(bool on_all) const {
+  const std::vector<Seat>& seats = request_.seats;
+  const std::uint64_t bytes = request_.split.activation_bytes;
+  std::vector<std::uint64_t> missing(seats.size());
+  for (std::size_t i = 0; i < seats.size(); ++i) {
+    missing[i] = excess(seats[i].buffer_bytes(bytes), room_on(i));
+  }
+  const auto found = on_all ? std::ranges::max_element(missing) : std::ranges::min_element(missing);
+  if (*found == 0) return;
+  const Seat& seat = seats[found - missing.begin()];
+  fail(ErrorCode::budget_too_small,
+       "{}: needs {} for {} buffers of activations but the budget leaves {}; it is {} short ({} "
+       "bytes) before any weights",
+       seat.device.info().id, format_size(seat.buffer_bytes(bytes)), 2 * buffers_each_way,
+       format_size(seat.buffer_bytes(bytes) - *found), format_size(*found), *found);
+}
+
 DeviceCosts Survey::costs_of(std::size_t seat) const {
   const auto& [checkpoint, seats, options, split, layouts] = request_;
-  const residency::Venue& venue = *seats[seat].venue;
-  const residency::Facilities& facilities = venue.facilities();
-  const std::uint64_t room = [&] {
-    const residency::Lock lock = venue.residency().lock();
-    return std::min({residency::attainable(venue, {}),
-                     request_.memory_on(seat).value_or(UINT64_MAX),
-                     excess(facilities.pool->stats().budget_bytes, venue.kept_bytes)});
-  }();
+  const residency::Facilities& facilities = seats[seat].facilities();
+  const std::uint64_t room = room_on(seat);
   DeviceCosts costs{
       .name = facilities.device().id(),
       .budget_bytes = excess(room, seats[seat].buffer_bytes(split.activation_bytes)),

@@ -60,6 +60,9 @@ class Survey {
   Survey& operator=(const Survey&) = delete;
   ~Survey() = default;
 
+  /// Throws ErrorCode::budget_too_small if the activations alone exceed every device's budget, or
+  /// with `on_all` any one's. The planners see that only as a budget of 0.
+  void require_room_for_buffers(bool on_all) const;
   /// Those that a split may use: for weights where the model does not fit, and for activations.
   void measure_links();
 
@@ -68,6 +71,7 @@ class Survey {
   [[nodiscard]] const residency::Blueprint& whole() const noexcept { return *blueprints_.front(); }
 
  private:
+  [[nodiscard]] std::uint64_t room_on(std::size_t seat) const;
   [[nodiscard]] DeviceCosts costs_of(std::size_t seat) const;
   void measure_handover(std::size_t seat);
 

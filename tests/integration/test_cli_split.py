@@ -88,6 +88,15 @@ def test_a_config_file_states_the_split_and_plan_shows_it(hoist, layers_file, tm
     assert "h.0 to h.4" in text
     assert "h.5 to h.11" in text
     assert layers_of(hoist.json("run", "big", "--config", config, "--passes", 1)) == [5, 7]
+    big = ["plan", "big", "--config", config]
+    assert hoist.json(*big, "--split", "data")["split"] == "data"
+    assert "a cut is for a pipeline" in hoist.error(*big, "--set", "models.big.split=data")
+    assert "models.big.cut: needs a group" in hoist.error(*big, "--set", "models.big.device=sim")
+
+
+def test_a_split_over_one_device_gets_a_warning(hoist, layers_file):
+    ran = hoist("plan", layers_file, "--device", "sim", "--split", "tensor")
+    assert "do nothing on sim:0 alone" in ran.stderr
 
 
 @pytest.mark.parametrize("layout", ["float8_e4m3fn", "nvfp4"])
@@ -129,6 +138,7 @@ def test_a_model_that_fits_the_total_but_not_a_device_is_refused(hoist, layers_f
     [
         (["--device", "sim"], "sim:0 is named twice"),
         (["--activations", "1MiB", "--memory", "4.5MiB"], "512.0 KiB short"),
+        (["--activations", "2MiB", "--memory", "5MiB"], "3.0 MiB short (3145728 bytes) before"),
         (["--micro-batches", "0"], "--micro-batches"),
         (["--set", "backends.sim.speeds=1"], "for each device"),
         (["--set", "backends.sim.speeds=1,0"], "for each device"),

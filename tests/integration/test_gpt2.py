@@ -174,6 +174,21 @@ def test_ranks_with_different_weights_are_refused(rank, folder):
     assert re.search(f"rank 1: {folder}.*not the checkpoint of rank 0.*{name}", ran.stderr)
 
 
+@pytest.mark.parametrize("key", ["n_head", "eos_token_id"])
+def test_ranks_with_different_configs_are_refused(rank, folder, expected, key):
+    edit_config(folder, **{key: 1 if key == "n_head" else expected["token_ids"][1]})
+    ran = mpirun(rank(), rank(folder=folder))
+    assert (ran.returncode, ran.stdout) == (2, "")
+    assert "rank 1: config.json differs from that of rank 0" in ran.stderr
+
+
+def test_ranks_that_share_a_device_divide_its_memory(rank, expected, largest_group):
+    command = rank(*ON_CPU, "--memory", 3 * largest_group)
+    result = json.loads(mpirun(command, command).stdout)
+    assert_agrees(result, expected)
+    assert result["peak_bytes"] <= 3 * largest_group
+
+
 def test_without_flags_it_prints_the_whole_text_from_a_real_device(gpt2, tiny, expected):
     result = gpt2.run(tiny, "--prompt", PROMPT, "--tokens", str(TOKENS))
     assert result.returncode == 0

@@ -1,7 +1,9 @@
 // One model over three ranks.
 #include <algorithm>
+#include <future>
 #include <numeric>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "mpi/fixture.hpp"
@@ -102,9 +104,12 @@ TEST_F(Portions, TheRanksOfAMachineShareItsDevicesOut) {
     EXPECT_EQ(indices(job, {0, 1, 2, 3}), (Lists{{0, 3}, {1}, {2}})[rank]);
     EXPECT_EQ(indices(job, Lists{{0, 1, 2}, {0, 1}, {0}}[rank]), (Lists{{2}, {1}, {0}})[rank]);
     EXPECT_EQ(device.memory().budget_bytes, budget);
-    EXPECT_EQ(indices(job, {0, 1}), (Lists{{0}, {1}, {0}})[rank]);
-    EXPECT_EQ(device.memory().budget_bytes, rank == 1 ? budget : budget / 2);
+    for (int time = 0; time < 2; ++time) {
+      EXPECT_EQ(indices(job, {0, 1}), (Lists{{0}, {1}, {0}})[rank]);
+      EXPECT_EQ(device.memory().budget_bytes, rank == 1 ? budget : budget / 2);
+    }
   });
+  EXPECT_EQ(device.memory().budget_bytes, budget);
 }
 
 TEST_F(Portions, EachRankReadsOnlyItsOwnStages) {
@@ -132,6 +137,47 @@ TEST_F(Portions, ActivationsPassARankThatIsLeftOut) {
     EXPECT_EQ(portion.model.has_value(), rank != 1);
     EXPECT_EQ(portion.previous, rank == 2 ? std::optional(0) : std::nullopt);
   });
+}
+
+TEST_F(Portions, AnAutomaticDTypeIsTheSameOnEveryRank) {
+  for (StoredTensor& layer : layers) layer = {layer.name, "F32", {2, 2}, Bytes(16)};
+  const Checkpoint checkpoint = write();
+  succeeds([&](const Job& job) {
+    const auto dtype_on = [&](const Device& own) {
+      const Portion portion = job.load(checkpoint, {own}, {.auto_dtype = true});
+      return portion.model ? portion.model->stages()[0].model.choice().dtype : std::nullopt;
+    };
+    EXPECT_EQ(dtype_on(device), DType::f16);
+    EXPECT_EQ(dtype_on(rank == 1 ? runtime.device("cpu") : device), DType::f32);
+  });
+}
+
+TEST_F(Portions, ALongRunHoldsFewMessagesInHostMemory) {
+  succeeds([&](const Job& job) {
+    const Portion portion = job.load(write(), {device}, {}, {.activation_bytes = mib});
+    job.run(portion, [&](const Turn& turn) { compute(turn); }, {.batches = 24});
+  });
+  // Three each way, and room for one that is still being freed.
+  EXPECT_LE(runtime.host_memory().peak_bytes, 8 * mib + layers.size() * layer_bytes);
+}
+
+TEST_F(Portions, AFeedThatFailsIsToldBeforeTheKernelsAreWaitedFor) {
+  EXPECT_TRUE(fails(ErrorCode::io, {"rank 0: no input"}, [&](const Job& job) {
+    const Portion portion = job.load(write(), {device}, {}, {.activation_bytes = 8});
+    std::promise<void> begun;
+    const auto await_news = [&](const Turn& turn) {
+      if (rank != 0 || turn.batch != 0) return;
+      begun.set_value();
+      std::ignore = job.exchange("");  // which no other rank calls
+    };
+    const Bytes input(8);
+    const auto feed = [&](std::size_t batch, const Buffer& to) {
+      if (batch == 0) return runtime.copy(input, to);
+      begun.get_future().wait();
+      throw Error(ErrorCode::io, "no input");
+    };
+    job.run(portion, await_news, {.batches = 2, .feed = feed});
+  }));
 }
 
 TEST_F(Portions, AKernelThatFailsInMidRunEndsAllWithItsWords) {

@@ -169,8 +169,13 @@ Job::Job(const JobRequest& asked, NamedSplit model, Runtime& started)
   }
   options.compute_time = asked.compute_time;
 
+  if (!is_split() && (asked.split || asked.micro_batches || asked.activation_bytes > 0)) {
+    write_warning(fmt::format(
+        "--split, --micro-batches and --activations do nothing on {} alone; repeat --device",
+        devices.front().info().id));
+  }
   if (asked.split) split.split = asked.split;
-  if (!asked.devices.empty() || split.split == Split::data || split.split == Split::tensor) {
+  if (!asked.devices.empty() || asked.split == Split::data || asked.split == Split::tensor) {
     split.cut.clear();
   }
   if (split.split == Split::data && split.batches == 1) split.batches = devices.size();

@@ -88,7 +88,7 @@ class HOIST_API Job {
 
   /// Collective. Of the devices that this rank could use, those that it should: the ranks of one
   /// machine share them out. Where several must use one device, each gets an equal part of its
-  /// budget.
+  /// budget, until the job ends or this is called again.
   [[nodiscard]] std::vector<Device> share_out(const std::vector<Device>& candidates) const;
 
   /// Collective. Fails the job with ErrorCode::bad_file, naming a tensor, unless every checkpoint
@@ -97,6 +97,7 @@ class HOIST_API Job {
 
   /// Collective. After `require_same`, cuts a pipeline over all ranks' devices, and loads this
   /// rank's stages alone. `split.compute_times` is for these devices, and `split.cut` for all.
+  /// An automatic dtype is the same on every rank.
   [[nodiscard]] Portion load(const Checkpoint& checkpoint, const std::vector<Device>& devices,
                              const ModelOptions& options = {},
                              const SplitOptions& split = {}) const;

@@ -99,7 +99,7 @@ void run_as_rank(const Flags& flags) {
   const hoist::Runtime runtime(read_config(flags));
   hoist::mpi::run(runtime, [&](const hoist::mpi::Job& job) {
     Task task(flags);
-    const auto devices = with_budgets(job.share_out(choose_devices(runtime, flags)), flags);
+    const auto devices = job.share_out(with_budgets(choose_devices(runtime, flags), flags));
 
     const auto start = Clock::now();
     const hoist::mpi::Portion portion =

@@ -6,18 +6,30 @@
 
 #include <sstream>
 #include <string>
+#include <string_view>
 
 #include "generate.hpp"
 #include "refuse.hpp"
 
 namespace gpt2 {
+namespace {
+
+void require_same(const hoist::mpi::Job& job, std::string_view what, const std::string& value) {
+  if (job.exchange(value).front() != value) refuse("{} differs from that of rank 0", what);
+}
+
+}  // namespace
 
 hoist::mpi::Portion generate(const hoist::mpi::Job& job, const std::vector<hoist::Device>& devices,
                              const hoist::Checkpoint& checkpoint, const Pass& pass,
                              Sequence& sequence) {
-  const std::string task = fmt::format("{} {}", sequence.tokens, sequence.full_length);
-  if (job.exchange(task).front() != task)
-    refuse("--prompt or --tokens differs from that of rank 0");
+  // Hoist compares the weights, but knows nothing of these.
+  const Architecture& model = sequence.model;
+  require_same(job, "config.json",
+               fmt::format("{} {} {} {} {}", model.layers, model.heads, model.epsilon, model.tied,
+                           model.end_of_text.value_or(model.vocabulary)));
+  require_same(job, "--prompt or --tokens",
+               fmt::format("{} {}", sequence.tokens, sequence.full_length));
 
   hoist::mpi::Portion portion =
       job.load(checkpoint, devices, model_options(pass),

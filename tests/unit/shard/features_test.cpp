@@ -108,6 +108,36 @@ TEST_F(TensorSplit, GatheredProductsOfStreamedShardsEqualTheWholeProduct) {
   for (const StagePlan& stage : model.plan().stages) EXPECT_GT(stage.streamed_bytes, 0U);
 }
 
+TEST_F(TensorSplit, ResultsThatOnlyHaveTheRightSizeAreNotGathered) {
+  const SplitModel model = runtime.load_split(save({floats("h.0.weight", {6, 4}, 1)}), devices, {},
+                                              {.split = Split::tensor});
+  const auto refuses = [&](const Tensor& odd, std::string_view words) {
+    const Tensor right = Tensor::empty(DType::f16, {2, 2}, devices[0]);
+    const Tensor whole = Tensor::empty(DType::f16, {2, 6}, devices[0]);
+    EXPECT_TRUE(throws(ErrorCode::invalid_argument, {"result 1", words, "must be f16 [2, 2]"},
+                       [&] { return model.gather({right, odd, right}, {whole.view()}); }));
+  };
+  refuses(Tensor::empty(DType::bf16, {2, 2}, devices[1]), "bf16");
+  refuses(Tensor::empty(DType::f16, {1, 2, 2}, devices[1]), "[1, 2, 2]");
+  refuses(Tensor::empty(DType::f16, {2, 2}, devices[1]).transposed(), "transposed");
+}
+
+TEST_F(TensorSplit, AnAutomaticDTypeIsF32WhereTheDevicesDisagree) {
+  const Checkpoint file = save({floats("h.0.weight", {6, 4}, 1), floats("h.1.weight", {6, 4}, 2)});
+  const auto expect_dtype = [&](const std::vector<Device>& on, Split split, DType dtype) {
+    const SplitModel model = runtime.load_split(file, on, {.auto_dtype = true}, {.split = split});
+    ASSERT_EQ(model.stages().size(), 2U);
+    for (const Stage& stage : model.stages()) {
+      const Lease lease = stage.model.lease(0, stage.model.device().stream());
+      EXPECT_EQ(lease["weight"].dtype, dtype);
+    }
+  };
+  for (const Split split : {Split::pipeline, Split::data, Split::tensor}) {
+    expect_dtype({devices[0], devices[2]}, split, DType::f16);
+    expect_dtype({devices[0], devices[1]}, split, DType::f32);
+  }
+}
+
 TEST_F(TensorSplit, MatricesAreCutWhereTheirOutputsLieAndVectorsOnlyIfTheyAreBiases) {
   const Checkpoint file =
       save({floats("h.0.conv.weight", {700, 401}, 1), floats("h.0.conv.bias", {401}, 2),

@@ -5,6 +5,8 @@
 #include <array>
 #include <atomic>
 #include <optional>
+#include <tuple>
+#include <utility>
 
 #include "support/layered_model.hpp"
 
@@ -245,6 +247,39 @@ TEST_F(Splitting, AModelThatFitsTheTotalButNotOneDeviceIsRefusedBeforeAllocating
   refuses(8 * layer_bytes, 6 * layer_bytes, Split::data, true, {"sim:1", "32.0 KiB short"});
   refuses(8 * layer_bytes, 12 * kib, Split::data, false, {"sim:1", "4.0 KiB short"});
   refuses(15 * kib, 12 * kib, Split::pipeline, false, {"sim:0", "1.0 KiB short"});
+}
+
+TEST_F(Splitting, ActivationsThatExceedABudgetAreNamedWithTheShortfall) {
+  start({"sim:0", "sim:1"});
+  devices[1].set_budget(3 * mib);
+  const auto load_as = [&](Split split) { return load({.split = split, .activation_bytes = mib}); };
+  EXPECT_TRUE(throws(ErrorCode::budget_too_small, {"sim:1", "activations", "1.0 MiB short"},
+                     [&] { return load_as(Split::data); }));
+  expect_nothing_was_allocated();
+  EXPECT_EQ(load_as(Split::pipeline).stages().size(), 1U);
+  devices[0].set_budget(2 * mib);
+  EXPECT_TRUE(throws(ErrorCode::budget_too_small, {"sim:1", "activations", "1.0 MiB short"},
+                     [&] { return load_as(Split::pipeline); }));
+}
+
+TEST_F(Splitting, ProgressCoversAllStagesAndCanCancel) {
+  start({"sim:0", "sim:1"});
+  for (const auto& [split, copies] : {std::pair(Split::pipeline, 1U), {Split::data, 2U}}) {
+    Progress last;
+    const auto follow = [&](const Progress& progress) {
+      EXPECT_GE(progress.done_bytes, last.done_bytes);
+      last = progress;
+      return true;
+    };
+    std::ignore = load({.split = split}, {.on_progress = follow});
+    EXPECT_EQ(last.total_bytes, 8 * layer_bytes * copies);
+    EXPECT_EQ(last.done_bytes, last.total_bytes);
+  }
+  EXPECT_TRUE(throws(ErrorCode::cancelled, {"cancelled"}, [&] {
+    return load({.activation_bytes = row}, {.on_progress = [](const Progress&) { return false; }});
+  }));
+  EXPECT_TRUE(runtime().models().empty());
+  for (const Device& device : devices) EXPECT_EQ(device.memory().active_bytes, 0U);
 }
 
 TEST_F(Splitting, ADeviceGetsNoTensorAboveItsLargestAllocation) {
