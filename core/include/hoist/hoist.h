@@ -72,6 +72,7 @@ typedef struct hoistrt_device hoistrt_device;
 typedef struct hoistrt_stream hoistrt_stream;
 typedef struct hoistrt_buffer hoistrt_buffer;
 typedef struct hoistrt_operation hoistrt_operation;
+typedef struct hoistrt_adapter hoistrt_adapter;
 typedef struct hoistrt_model hoistrt_model;
 typedef struct hoistrt_lease hoistrt_lease;
 
@@ -283,7 +284,8 @@ HOISTRT_API hoistrt_status hoistrt_buffer_view(const hoistrt_buffer* buffer, hoi
                                                hoistrt_message* message);
 
 /* Hands a view of a buffer or a weight to another library, by DLPack 1. The memory stays, inside
- * its budget, until the tensor's deleter is called, which must be after all work on it. */
+ * its budget, until the tensor's deleter is called. That counts as destroying the buffer, or as
+ * ending the lease, which is extended until then. */
 struct DLManagedTensorVersioned;
 HOISTRT_API hoistrt_status hoistrt_view_export(const hoistrt_view* view,
                                                struct DLManagedTensorVersioned** tensor,
@@ -362,10 +364,15 @@ typedef struct hoistrt_group {
   uint64_t tensor_count;
 } hoistrt_group;
 
-/* A LoRA or a delta, as a checkpoint or a PEFT folder. A strength of 1 applies it as trained. */
+/* Reads the headers of a LoRA or a delta, which is a checkpoint or a PEFT folder. Open each once:
+ * clones share the weights that they patch with the same adapters at the same strengths. */
+HOISTRT_API hoistrt_status hoistrt_adapter_open(const char* path, hoistrt_adapter** adapter,
+                                                hoistrt_message* message);
+HOISTRT_API void hoistrt_adapter_destroy(hoistrt_adapter* adapter);
+
 typedef struct hoistrt_patch {
-  const char* path;
-  float strength;
+  const hoistrt_adapter* adapter;
+  float strength; /* 1 applies it as trained */
 } hoistrt_patch;
 
 enum {
@@ -410,8 +417,7 @@ typedef struct hoistrt_model_info {
 HOISTRT_API hoistrt_status hoistrt_model_load(const hoistrt_runtime* runtime,
                                               const hoistrt_model_options* options,
                                               hoistrt_model** model, hoistrt_message* message);
-/* A clone that shares the base weights, with these patches in place of any that the model has.
- * Reads their headers. */
+/* A clone that shares the base weights, with these patches in place of any that the model has. */
 HOISTRT_API hoistrt_status hoistrt_model_patch(const hoistrt_model* model,
                                                const hoistrt_patch* patches, uint64_t patch_count,
                                                hoistrt_model** clone, hoistrt_message* message);
