@@ -3,8 +3,11 @@
 import copy
 import gc
 import io
+import itertools
+import sys
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 import torch
@@ -35,6 +38,14 @@ def test_blocks_are_the_groups_and_a_tied_weight_is_held_once(site):
     assert handle.model.groups == ["positions", "embedding", *blocks, "head"]
     assert handle.stats().model_bytes == size_of(site.resident)
     assert module.head.weight is module.embedding.weight
+
+
+def test_named_blocks_are_leased_whole_and_must_exist(site):
+    memory = site.third // 2
+    assert "blocks.0" not in site.streamed(memory=memory)[1].model.groups
+    assert "blocks.0" in site.streamed(memory=memory, blocks=["Block"])[1].model.groups
+    with pytest.raises(hoist.NotFoundError, match='"Blok"'):
+        site.streamed(blocks=["Blok"])
 
 
 def test_an_order_other_than_that_of_definition_is_learned(site):
@@ -74,6 +85,15 @@ def test_a_loaded_module_with_a_checkpoint_gives_up_its_weights_until_removal(si
     handle.remove()
     site.check(copy.deepcopy(module))
     assert module.head.weight is module.embedding.weight
+
+
+@pytest.mark.parametrize("has_file", [False, True])
+def test_removal_gives_back_a_memory_format_and_the_freedom_to_move(site, has_file):
+    module = nn.Sequential(nn.Conv2d(4, 4, 3)).to(site.device, memory_format=torch.channels_last)
+    before = module[0].weight.detach().clone()
+    site.offload(module, site.save(state_of(module), "conv") if has_file else None).remove()
+    assert module[0].weight.stride() == before.stride()
+    assert torch.equal(module[0].double().weight, before.double())
 
 
 def test_removal_leaves_an_empty_module_empty_unless_it_is_to_be_loaded(site):
@@ -169,6 +189,34 @@ def test_an_exception_in_mid_pass_holds_nothing_even_while_it_is_kept(site, erro
     assert caught.value.args == ((2 * WIDTH, WIDTH),)
 
 
+def test_ctrl_c_on_any_line_around_a_block_leaves_the_module_sound(site):
+    module, handle = site.streamed()
+
+    def interrupt(fatal, lines, frame, event, _):
+        if not frame.f_code.co_filename.endswith(("_hooks.py", "_binding.py")):
+            return None
+        if event == "line" and next(lines) == fatal:
+            raise KeyboardInterrupt
+        return partial(interrupt, fatal, lines)
+
+    x = torch.ones(WIDTH, device=site.device)
+    for fatal in itertools.count():
+        before = sys.gettrace()
+        sys.settrace(partial(interrupt, fatal, itertools.count()))
+        try:
+            module.blocks[5](x)
+            break
+        except KeyboardInterrupt:
+            assert torch.is_grad_enabled()
+            assert {type(each) for each in module.parameters()} == {hoist.torch.StreamedWeight}
+        finally:
+            sys.settrace(before)
+    assert fatal > 50
+    site.check(module)
+    handle.unload()
+    assert handle.stats().reserved_bytes == 0
+
+
 def test_asking_for_gradients_is_a_clear_error(site):
     module, _ = site.streamed()
     with pytest.raises(hoist.torch.GradientError, match=r'"head".*inference only'):
@@ -185,8 +233,14 @@ def test_asking_for_gradients_is_a_clear_error(site):
 
 def test_what_would_change_or_load_all_weights_is_refused_and_changes_nothing(site):
     module, _ = site.streamed()
-    with pytest.raises(hoist.UnsupportedError, match="dtype="):
-        module.half()
+    for part in (module, module.blocks, module.blocks[3].up):
+        with pytest.raises(hoist.UnsupportedError, match="dtype="):
+            part.half()
+    weight = module.blocks[0].up.weight
+    for value in (torch.zeros(weight.shape, device=site.device), module.blocks[1].up.weight.data):
+        with pytest.raises(hoist.UnsupportedError, match="read-only"):
+            weight.data = value
+    weight.data = weight.data.to(site.device)
     with pytest.raises(hoist.UnsupportedError, match="read-only"):
         module.blocks[0].up.weight.data.mul_(2)
     with pytest.raises(hoist.UnsupportedError, match="copied or pickled"):

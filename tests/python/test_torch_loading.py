@@ -5,6 +5,7 @@ import copy
 import pytest
 import torch
 import transformers
+from safetensors.torch import load_file
 
 import hoist
 import hoist.torch
@@ -174,6 +175,78 @@ def test_weights_that_a_library_keeps_in_f32_stay_so(site):
     assert dtypes[0] == dtypes[1]
     assert set(dtypes[0]) == {torch.float16, torch.float32}
     assert torch.equal(model(site.tokens)[0], resident(site.tokens)[0])
+
+
+@torch.no_grad()
+def test_what_a_class_expects_its_files_to_lack_is_worked_out(site):
+    """Marian's positions are parameters that are never saved."""
+    cls, folder = transformers.MarianMTModel, site.folder / "marian"
+    ids = {"pad_token_id": 0, "decoder_start_token_id": 0}
+    layers = {"encoder_layers": 1, "decoder_layers": 1}
+    cls(transformers.MarianConfig(vocab_size=100, d_model=32, **layers, **ids)).save_pretrained(
+        folder
+    )
+    state = load_file(folder / "model.safetensors")
+    site.save({k: v for k, v in state.items() if k != "final_logits_bias"}, "marian/model")
+    resident = aligned(cls.from_pretrained(folder)).to(site.device)
+    model = hoist.torch.from_pretrained(cls, folder, device=site.device, runtime=site.runtime)
+    inputs = {"input_ids": site.tokens, "decoder_input_ids": site.tokens}
+    assert torch.equal(model(**inputs).logits, resident(**inputs).logits)
+
+
+@torch.no_grad()
+def test_without_strictness_transformers_initializes_what_is_missing(site, caplog):
+    auto, folder = transformers.AutoModel, site.folder / "roberta"
+    config = transformers.RobertaConfig(intermediate_size=32, **SMALL)
+    transformers.RobertaForMaskedLM(config).save_pretrained(folder)
+    options = {"device": site.device, "runtime": site.runtime}
+    with pytest.raises(hoist.NotFoundError, match=r"pooler\.dense\.weight.*strict=False"):
+        hoist.torch.from_pretrained(auto, folder, **options)
+    model = hoist.torch.from_pretrained(auto, folder, strict=False, **options)
+    assert '"pooler.dense.bias", so these are newly initialized' in caplog.text
+    assert model.pooler.dense.weight.std().item() == pytest.approx(config.initializer_range, 0.2)
+    resident, tokens = aligned(auto.from_pretrained(folder)).to(site.device), site.tokens % 96
+    assert torch.equal(model(tokens)[0], resident(tokens)[0])
+
+
+@torch.no_grad()
+def test_buffers_that_timm_makes_beside_its_weights_are_worked_out(site):
+    from timm.models import SwinTransformer
+
+    def swin():
+        return SwinTransformer(32, embed_dim=8, depths=[2], num_heads=[2], window_size=4).eval()
+
+    resident, module = swin().to(site.device), empty(swin)
+    site.offload(module, site.save(state_of(resident), "swin"))
+    image = torch.randn(1, 3, 32, 32, device=site.device)
+    assert torch.equal(module(image), resident(image))
+
+
+def test_saved_buffers_get_the_dtype_that_diffusers_gives_them(site):
+    from diffusers import SD3Transformer2DModel as Model
+
+    Model(num_layers=1, num_attention_heads=1, caption_projection_dim=64).save_pretrained(
+        folder := site.folder / "sd3"
+    )
+    models = (
+        Model.from_pretrained(folder, torch_dtype=torch.bfloat16),
+        hoist.torch.from_pretrained(
+            Model, folder, dtype=torch.bfloat16, device=site.device, runtime=site.runtime
+        ),
+    )
+    theirs, ours = ({k: v.dtype for k, v in each.state_dict().items()} for each in models)
+    assert ours == theirs
+
+
+def test_from_pretrained_holds_weights_in_the_dtype_that_the_core_chooses(site):
+    cls, folder = transformers.LlamaModel, site.folder / "encoder"
+    (resident := cls(transformers.LlamaConfig(**LANGUAGE_MODELS["llama"]))).save_pretrained(folder)
+    model = hoist.torch.from_pretrained(
+        cls, folder, dtype="auto", role="text_encoder", device="cpu", runtime=site.runtime
+    )
+    # docs/policy.md: on the CPU a text encoder is held in f16, and all is computed in f32.
+    assert hoist.torch.handle_of(model).stats().model_bytes == size_of(resident) // 2
+    assert model(site.tokens.cpu() % 96)[0].dtype == torch.float32
 
 
 def test_from_pretrained_says_what_it_cannot_load(tmp_path):

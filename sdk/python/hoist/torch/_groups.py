@@ -5,6 +5,9 @@ from dataclasses import dataclass
 
 from torch import nn
 
+import hoist
+from hoist.torch._names import quote_some
+
 # Two groups must fit in the ring, for one to load while the other runs, and leave some resident.
 _LEAST_PER_BUDGET = 3
 # A module with a stack of layers inside stays whole only if it is a small part of the model.
@@ -23,6 +26,9 @@ def find_groups(
     root: nn.Module, sizes: Mapping[int, int], budget: int, blocks: Collection[type | str]
 ) -> list[Group]:
     """In the order of definition. `sizes` has the bytes of each streamed parameter, by its id."""
+    if blocks and not any(_is_among(each, blocks) for each in root.modules()):
+        names = [each if isinstance(each, str) else each.__name__ for each in blocks]
+        raise hoist.NotFoundError(f"blocks: no module is of the classes {quote_some(names)}")
     total = sum(sizes.values())
     groups: list[Group] = []
     seen: set[int] = set()
@@ -34,7 +40,7 @@ def find_groups(
         if type(module).forward is nn.Module.forward and "forward" not in module.__dict__:
             return False
         is_leaf = len(parameters) == len(streamed(module, recurse=False))
-        if is_leaf or type(module) in blocks or type(module).__name__ in blocks:
+        if is_leaf or _is_among(module, blocks):
             return True
         size = sum(sizes[id(each)] for each in parameters)
         if module is root or size > total / 2:
@@ -61,6 +67,10 @@ def find_groups(
                 groups.append(Group(prefix + key, [own], None))
         pending += reversed([(prefix + key, child) for key, child in module.named_children()])
     return groups
+
+
+def _is_among(module: nn.Module, classes: Collection[type | str]) -> bool:
+    return type(module) in classes or type(module).__name__ in classes
 
 
 def _is_compiled(module: nn.Module) -> bool:

@@ -26,7 +26,7 @@ class Replaced:
     stand_in: torch.Tensor
     original: torch.Tensor | None  # unless the checkpoint has made its memory needless
     device: torch.device
-    dtype: torch.dtype
+    outline: torch.Tensor  # on the meta device, with the dtype and strides that it had
 
     @classmethod
     def swap(cls, item: Item, stand_in: torch.Tensor) -> Self:
@@ -35,9 +35,8 @@ class Replaced:
             is_kept = old.is_meta or item.host is not None
         else:  # the stand-in has what the module has written since, unless it was rounded
             is_kept = old.is_meta or old.dtype != stand_in.dtype
-        self = cls(
-            [*item.slots.values()], stand_in, old if is_kept else None, old.device, old.dtype
-        )
+        outline = torch.empty_like(old, device="meta")
+        self = cls([*item.slots.values()], stand_in, old if is_kept else None, old.device, outline)
         if item.host is not None and not old.is_meta:
             old.data = item.host
         for table, key in self.slots:
@@ -60,13 +59,18 @@ class Replaced:
         if isinstance(value, StreamedWeight):
             is_read = not load and not value.entry.layouts
             value = from_dlpack(checkpoint.read(value.entry.stored)) if is_read else value.clone()
-        value = value if load else value.to(self.device, self.dtype)
+        value = value if load else self._as_before(value)
         is_parameter = isinstance(self.stand_in, nn.Parameter)
         return nn.Parameter(value, self.stand_in.requires_grad) if is_parameter else value
 
+    def _as_before(self, value: torch.Tensor) -> torch.Tensor:
+        if value.layout != torch.strided or value.stride() == self.outline.stride():
+            return value.to(self.device, self.outline.dtype)
+        return torch.empty_like(self.outline, device=self.device).copy_(value)
+
     def put_back(self, tensor: torch.Tensor) -> None:
-        if tensor is self.original and tensor.device != self.device:
-            tensor.data = tensor.data.to(self.device)
+        if tensor is self.original:
+            tensor.data = self._as_before(tensor.data)
         for table, key in self.slots:
             if table.get(key) is self.stand_in:
                 table[key] = tensor
@@ -90,7 +94,7 @@ class Handle:
         self._replaced = replaced
         self._stored = stored
         module.__dict__["_hoist_handle"] = self
-        _hooks.guard_moves(module)
+        self._guarded = [weakref.ref(each) for each in _hooks.guard_moves(module, source)]
 
     @property
     def model(self) -> hoist.Model:
@@ -149,8 +153,11 @@ class Handle:
         for hooked in [each() for each in self._hooked]:
             if hooked is not None:
                 _hooks.detach(hooked)
+        for guarded in [each() for each in self._guarded]:
+            if guarded is not None:
+                _hooks.allow_moves(guarded)
         if (module := self._module()) is not None:
-            del module.__dict__["_hoist_handle"], module.__dict__["_apply"]
+            del module.__dict__["_hoist_handle"]
             for each_module in module.modules():
                 forget_flat_weights(each_module)
 

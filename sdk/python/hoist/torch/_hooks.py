@@ -16,6 +16,7 @@ import hoist
 from hoist.torch._binding import Binding
 from hoist.torch._eager import eager
 from hoist.torch._gradients import behind_barrier
+from hoist.torch._source import Source
 from hoist.torch._streamed import StreamedWeight
 
 
@@ -40,16 +41,15 @@ class _Turn:
 
     @eager
     def end(self) -> None:
+        """If it is cut short, a second call finishes it."""
         if not hasattr(self, "lease"):
             return
-        try:
-            self.binding.unbind(self.lease, self.outcome)
-        finally:
-            torch.set_autocast_cache_enabled(self.had_cache)
-            torch._C._set_grad_enabled(self.had_grad)
-            self.binding.is_running = False
-            self.binding.source.leases.pop(self.key, None)
-            self.lease.release()
+        self.binding.unbind(self.lease, self.outcome)
+        torch.set_autocast_cache_enabled(self.had_cache)
+        torch._C._set_grad_enabled(self.had_grad)
+        self.binding.is_running = False
+        self.binding.source.leases.pop(self.key, None)
+        self.lease.release()
 
 
 @eager
@@ -70,8 +70,10 @@ def _leasing(base: Any) -> Any:
             try:
                 turn.begin(binding)
                 turn.outcome.append(base.__call__(self, *args, **kwargs))
-            finally:
                 turn.end()
+            except BaseException:  # unlike `finally`, this covers a Ctrl-C inside the first end
+                turn.end()
+                raise
         return _barred(self, turn.outcome[0], (args, kwargs)) if turn.had_grad else turn.outcome[0]
 
     members = {
@@ -103,12 +105,17 @@ def detach(module: nn.Module) -> None:
     module.__class__ = type(module).__dict__.get("_hoist_base", type(module))
 
 
-def guard_moves(module: nn.Module) -> None:
+class _MoveGuard:
     """Module.to would load every weight, past the budget. One that changes nothing is allowed."""
-    reference = weakref.ref(module)
 
-    def apply(convert: Callable[[torch.Tensor], torch.Tensor], recurse: bool = True) -> Any:
-        module = reference()
+    def __init__(self, module: nn.Module, source: Source) -> None:
+        self._module = weakref.ref(module)
+        self._source = source  # which refuses to be copied
+
+    def __call__(
+        self, convert: Callable[[torch.Tensor], torch.Tensor], recurse: bool = True
+    ) -> Any:
+        module = self._module()
         assert module is not None
         streamed = [weight for weight in module.parameters() if isinstance(weight, StreamedWeight)]
         for weight in {(each.dtype, each.device): each for each in streamed}.values():
@@ -125,4 +132,18 @@ def guard_moves(module: nn.Module) -> None:
 
         return type(module)._apply(module, spare, recurse)
 
-    module.__dict__["_apply"] = apply
+
+def guard_moves(root: nn.Module, source: Source) -> list[nn.Module]:
+    """Of every part that has streamed weights. Returns those."""
+    guarded = [
+        module
+        for module in root.modules()
+        if any(isinstance(weight, StreamedWeight) for weight in module.parameters())
+    ]
+    for module in guarded:
+        module.__dict__["_apply"] = _MoveGuard(module, source)
+    return guarded
+
+
+def allow_moves(module: nn.Module) -> None:
+    del module.__dict__["_apply"]

@@ -127,8 +127,10 @@ def assign(
 
 def _problems(items: list[Item], checkpoint: hoist.Checkpoint, strict: bool) -> Iterator[str]:
     def is_needed(item: Item) -> bool:
+        if item.host is not None:
+            return False
         if item.kind == "transient":
-            return item.tensor.is_meta and item.host is None
+            return item.tensor.is_meta
         # Older files lack this counter, and inference does not read it.
         return item.tensor.is_meta or (strict and not item.name.endswith("num_batches_tracked"))
 
@@ -138,6 +140,8 @@ def _problems(items: list[Item], checkpoint: hoist.Checkpoint, strict: bool) -> 
         spare = [tensor.name for tensor in checkpoint.tensors if tensor.name not in used]
         hint = f" (it has the unused {quote_some(spare, 3)}; see names=)" if spare else ""
         yield f"it lacks {quote_some(missing)}{hint}"
+        if strict:
+            yield "if the file is not meant to have them, see strict=False"
 
     misfits = [found for item in items if (found := _misfit(item, checkpoint))]
     yield from misfits[:8]

@@ -6,11 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any, TypeAlias
 
-import torch
 from torch import nn
 
 import hoist
-from hoist.torch._inventory import Item
 from hoist.torch._names import plain
 
 _Piece: TypeAlias = tuple[str, int, int]  # a stored tensor, its first element, and how many
@@ -21,7 +19,7 @@ def translate(
 ) -> tuple[hoist.Checkpoint, dict[str, str]]:
     """The checkpoint with what the library would fuse, and its names for the module's."""
     stored = [tensor.name for tensor in checkpoint.tensors]
-    if _is_of_transformers(module):
+    if is_of_transformers(module):
         return _as_transformers(module, checkpoint, stored)
     if rename := getattr(module, "_fix_state_dict_keys_on_load", None):  # of diffusers
         names = dict(zip(stored, stored, strict=True))
@@ -32,37 +30,11 @@ def translate(
 
 def tied_names(module: nn.Module, found: Mapping[str, str]) -> dict[str, str]:
     """For ties that the file leaves out, and that making the module empty may have undone."""
-    ties = getattr(module, "all_tied_weights_keys", {}) if _is_of_transformers(module) else {}
+    ties = getattr(module, "all_tied_weights_keys", {}) if is_of_transformers(module) else {}
     return {target: found[source] for target, source in ties.items() if source in found}
 
 
-def work_out_buffers(root: nn.Module, items: list[Item]) -> None:
-    """transformers can make the unsaved buffers of a model that was built on the meta device."""
-    lost = [item for item in items if item.kind == "transient" and item.tensor.is_meta]
-    for path in {item.name.rpartition(".")[0] for item in lost}:
-        owner, parts = root.get_submodule(path), path.split(".")
-        ancestors = (root.get_submodule(".".join(parts[:n])) for n in range(len(parts), -1, -1))
-        model: Any = next(filter(_is_of_transformers, ancestors), None)
-        if model is None or not all(each.is_meta for each in owner.parameters()):
-            continue
-        original = dict(owner._buffers)
-        trials: list[dict[str, Any]] = []
-        try:
-            for filling in (0, 1):  # what is not worked out then differs
-                for key, buffer in original.items():
-                    if buffer is not None:
-                        owner._buffers[key] = torch.full_like(buffer, filling, device="cpu")
-                model._init_weights(owner)
-                trials.append(dict(owner._buffers))
-        finally:
-            owner._buffers.update(original)
-        for item in lost:
-            parent, _, key = item.name.rpartition(".")
-            if parent == path and torch.equal(trials[0][key], trials[1][key]):
-                item.host = trials[0][key]
-
-
-def _is_of_transformers(module: nn.Module) -> bool:
+def is_of_transformers(module: nn.Module) -> bool:
     library = sys.modules.get("transformers.modeling_utils")
     return library is not None and isinstance(module, library.PreTrainedModel)
 

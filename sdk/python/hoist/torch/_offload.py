@@ -1,5 +1,6 @@
 """offload: takes over the weights of a module."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from os import PathLike
 from typing import Any
@@ -9,7 +10,7 @@ from torch import nn
 from torch.utils.dlpack import from_dlpack
 
 import hoist
-from hoist.torch import _entries, _hooks, _inventory, _libraries
+from hoist.torch import _entries, _hooks, _inventory, _libraries, _unsaved
 from hoist.torch._binding import Binding, forget_flat_weights
 from hoist.torch._dtypes import parse_float
 from hoist.torch._groups import find_groups
@@ -19,7 +20,7 @@ from hoist.torch._names import Renaming, match_names
 from hoist.torch._packed import PackedWeight
 from hoist.torch._patches import PatchLike, require_matches, resolve_patches
 from hoist.torch._place import DeviceLike, Place, Role, find_place
-from hoist.torch._policy import dtypes_on
+from hoist.torch._policy import dtypes_for
 from hoist.torch._source import Source
 from hoist.torch._streamed import StreamedWeight
 
@@ -54,7 +55,8 @@ def offload(
         runtime: By default, the one whose budgets all models share.
         prefix: What stands before the module's names in the checkpoint. Usually it is found.
         names: From the module's names to the checkpoint's, where they differ.
-        strict: If false, what the checkpoint lacks keeps its value, and is not streamed.
+        strict: If false, what the checkpoint lacks keeps its value, and is not streamed. In an
+            empty model of transformers it is initialized.
         blocks: Classes, or their names, whose modules are leased whole.
         packed: Gives quantized weights to registered handlers, as PackedWeight.
         patches: As for Handle.patch.
@@ -69,13 +71,19 @@ def offload(
     else:
         stored, found = _match(module, items, checkpoint, prefix, names)
         items = _inventory.untie(items, found, stored)
-        _libraries.work_out_buffers(module, items)
+        _unsaved.work_out_buffers(module, items)
+        _unsaved.initialize_missing(module, items, found, strict)
         _inventory.assign(items, found, stored, strict)
     streamed = {id(item.tensor): item for item in items if item.kind == "parameter" and item.stored}
     if not streamed:
         raise hoist.InvalidArgumentError(f"this {type(module).__name__} has no weights to stream")
 
-    held_as = _choose_dtypes(items, dtype, place, role)
+    held_as = None
+    if dtype == "auto":
+        tensors = [item.stored for item in items if item.kind == "parameter" and item.stored]
+        held_as = _follow_policy(items, *dtypes_for(stored, tensors, place, role, memory))
+    elif dtype is not None:
+        _cast(items, parse_float(dtype))
 
     sizes = {key: item.tensor.numel() * item.dtype.itemsize for key, item in streamed.items()}
     blocks = [blocks] if isinstance(blocks, str | type) else blocks
@@ -135,19 +143,19 @@ def _match(
     return checkpoint, _libraries.tied_names(module, found) | found
 
 
-def _choose_dtypes(
-    items: list[Item], dtype: torch.dtype | str | None, place: Place, role: Role
-) -> torch.dtype | None:
-    """Returns what the policy holds the weights in, where it computes in something wider."""
-    held_as = cast_to = None
-    if dtype == "auto":
-        count = sum(item.tensor.numel() for item in items if item.kind == "parameter")
-        held_as, cast_to = dtypes_on(place, role, count)
-    elif dtype is not None:
-        cast_to = parse_float(dtype)
+def _cast(items: list[Item], dtype: torch.dtype) -> None:
     for item in items:
-        item.cast_to = cast_to
-    return None if held_as == cast_to else held_as
+        item.cast_to = dtype
+
+
+def _follow_policy(
+    items: list[Item], held_as: torch.dtype, compute: torch.dtype
+) -> torch.dtype | None:
+    """Returns what the weights are held in, where they are computed in something wider."""
+    dtypes = Counter(item.dtype for item in items if item.kind == "parameter")
+    if dtypes.most_common(1)[0][0] != compute:  # or else what its library keeps in f32 stays so
+        _cast(items, compute)
+    return None if held_as == compute else held_as
 
 
 def _value(item: Item, checkpoint: hoist.Checkpoint, device: torch.device) -> torch.Tensor:

@@ -21,14 +21,21 @@ _ATTENTION = {
 }
 
 
-def dtypes_on(
-    place: Place, role: Role, parameters: int, tolerated: Sequence[torch.dtype] = ()
+def dtypes_for(
+    checkpoint: hoist.Checkpoint,
+    tensors: Sequence[str] | None,
+    place: Place,
+    role: Role,
+    memory: int | str | None,
 ) -> tuple[torch.dtype, torch.dtype]:
-    """To hold the weights in, and to compute in."""
-    names = [FLOATS[parse_float(dtype)] for dtype in tolerated]
-    model = hoist.ModelProfile(role=role, parameters=parameters, tolerated=names)
-    choice = place.device.runtime.policy().dtypes(place.device.profile(), model)
-    return parse_float(choice.weight_dtype), parse_float(choice.compute_dtype)
+    """To hold these tensors in, or else all, and to compute in."""
+    groups = {"weights": list(dict.fromkeys(tensors))} if tensors else None
+    choice = place.device.runtime.choose(
+        checkpoint, place.device, role=role, memory=memory, groups=groups, auto_dtype=True
+    )
+    assert choice.dtype
+    assert choice.compute_dtype
+    return parse_float(choice.dtype), parse_float(choice.compute_dtype)
 
 
 def choose_dtype(
@@ -41,7 +48,10 @@ def choose_dtype(
 ) -> torch.dtype:
     """What the policy would compute in, for a module or a number of parameters."""
     count = model if isinstance(model, int) else sum(p.numel() for p in model.parameters())
-    return dtypes_on(find_place(device, role, runtime), role, count, tolerated)[1]
+    names = [FLOATS[parse_float(dtype)] for dtype in tolerated]
+    profile = hoist.ModelProfile(role=role, parameters=count, tolerated=names)
+    found = find_place(device, role, runtime).device
+    return parse_float(found.runtime.policy().dtypes(found.profile(), profile).compute_dtype)
 
 
 def grant(

@@ -17,7 +17,7 @@ from hoist.torch._empty import empty_weights
 from hoist.torch._hub import Repository
 from hoist.torch._offload import offload
 from hoist.torch._place import DeviceLike, Role, find_place
-from hoist.torch._policy import choose_dtype
+from hoist.torch._policy import dtypes_for
 
 _OFFLOAD_OPTIONS = (
     *("prefix", "names", "strict", "blocks", "packed", "patches"),
@@ -68,8 +68,8 @@ def from_pretrained(
     if not isinstance(checkpoint, hoist.Checkpoint):
         checkpoint = hoist.Checkpoint.open(checkpoint or repository.weights(stem, variant))
     if dtype == "auto":
-        count = sum(torch.Size(tensor.shape).numel() for tensor in checkpoint.tensors)
-        dtype = choose_dtype(count, place.device, role=role)
+        ours["dtype"] = "auto"  # the weights may be held in something narrower
+        dtype = dtypes_for(checkpoint, None, place, role, memory)[1]
     with empty_weights():
         model = build(None if dtype is None else parse_float(dtype), checkpoint)
 
@@ -98,9 +98,9 @@ def _library_of(cls: Any) -> str:
 
 
 def _keep_in_f32(model: nn.Module, keeps: Callable[[str], object]) -> None:
-    for name, parameter in model.named_parameters():
-        if parameter.is_floating_point() and keeps(name):
-            parameter.data = parameter.data.float()
+    for name, tensor in model.state_dict(keep_vars=True).items():
+        if torch.is_tensor(tensor) and tensor.is_floating_point() and keeps(name):
+            tensor.data = tensor.data.float()
 
 
 def _stored_dtype(checkpoint: hoist.Checkpoint) -> torch.dtype:
@@ -162,6 +162,9 @@ def _diffusers(cls: Any, repository: Repository, options: dict[str, Any]) -> _Bu
             model = cls.from_config(config, **options)
         finally:
             torch.set_default_dtype(before)
+        for tensor in model.state_dict(keep_vars=True).values():  # some have a dtype of their own
+            if dtype and tensor.is_floating_point():
+                tensor.data = tensor.data.to(dtype)
         kept = set(model._keep_in_fp32_modules or ())
         _keep_in_f32(model, lambda name: kept.intersection(name.split(".")))
         model.register_to_config(_name_or_path=repository.name)

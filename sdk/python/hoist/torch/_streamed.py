@@ -83,6 +83,24 @@ class StreamedWeight(torch.Tensor):
 
     # These reach for the memory without the dispatcher.
 
+    @property
+    def data(self) -> torch.Tensor:
+        return super().data
+
+    @data.setter
+    def data(self, value: torch.Tensor) -> None:
+        if not (isinstance(value, StreamedWeight) and value._extent() == self._extent()):
+            self.refuse_change("assigning to its data")
+
+    def _extent(self) -> object:
+        return self.source, self.entry, self.shape, self.stride(), self.storage_offset()
+
+    def refuse_change(self, cause: object) -> NoReturn:
+        raise hoist.UnsupportedError(
+            f'"{self.entry.name}" is streamed and so read-only, but {cause} would change it; '
+            "use Handle.patch, or Handle.remove(load=True) first"
+        )
+
     def numpy(self, *, force: bool = False) -> Any:
         return self.detach().clone().numpy(force=force)
 
@@ -138,7 +156,4 @@ def _refuse_writes(func: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> No
             continue
         for written in tree_leaves(args[position : position + 1] or kwargs.get(formal.name)):
             if isinstance(written, StreamedWeight):
-                raise hoist.UnsupportedError(
-                    f'"{written.entry.name}" is streamed and so read-only, but {func} would change '
-                    "it; use Handle.patch, or Handle.remove(load=True) first"
-                )
+                written.refuse_change(func)
