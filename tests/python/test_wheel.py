@@ -19,7 +19,10 @@ pytestmark = [
 ]
 
 # With these as in the build under test, ccache has every object already.
-SHARED_OPTIONS = ("HOIST_UNITY", "HOIST_WERROR", "HOIST_WEBGPU_ROOT", "CMAKE_CXX_FLAGS_RELEASE")
+SHARED_OPTIONS = (
+    *("CMAKE_C_COMPILER", "CMAKE_CXX_COMPILER", "CMAKE_CXX_FLAGS_RELEASE"),
+    *("HOIST_UNITY", "HOIST_WERROR", "HOIST_WEBGPU_ROOT"),
+)
 ON_EVERY_SYSTEM = re.compile(r"(ld-linux.*|lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+|z|udev)\.so.*)")
 
 
