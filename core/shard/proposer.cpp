@@ -216,6 +216,9 @@ class Proposer {
       proposal_.plan.reason +=
           fmt::format("; {} stay whole, having layouts that cannot be cut there", uncuttable_);
     }
+    if (request_.split.activation_bytes > 0) {
+      proposal_.plan.reason += "; the prediction leaves out the time to gather results";
+    }
   }
 
   const Request& request_;

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
 
+from conftest import ROOT, Command
 from doubles import DOUBLES
 
 MIB = 2**20
@@ -36,6 +37,7 @@ def test_every_split_streams_the_right_bytes_within_each_budget(hoist, layers, l
     assert (report["split"], report["model_bytes"]) == (split, 12 * MIB)
     assert 0 < report["peak_bytes"] <= 3 * MIB
     assert report["bound_seconds"] > 0
+    assert ("leaves out the time to gather" in report["reason"]) == (split == "tensor")
     assert all(layers_of(report))
     assert report["streamed_bytes"] > 3 * MIB
     assert report["passes"][1]["bytes_moved"] > 0
@@ -99,7 +101,7 @@ def test_a_split_over_one_device_gets_a_warning(hoist, layers_file):
     assert "do nothing on sim:0 alone" in ran.stderr
 
 
-@pytest.mark.parametrize("layout", ["float8_e4m3fn", "nvfp4"])
+@pytest.mark.parametrize("layout", ["float8_e4m3fn", "nvfp4", "q8_0"])
 @pytest.mark.parametrize("dtype", [[], ["--dtype", "f16"]], ids=["stored", "decoded"])
 def test_quantized_shards_add_up_to_the_whole(hoist, tmp_path, layout, dtype):
     weight = np.random.default_rng(2).standard_normal((384, 64), dtype=np.float32)
@@ -147,3 +149,9 @@ def test_a_model_that_fits_the_total_but_not_a_device_is_refused(hoist, layers_f
 )
 def test_bad_usage_is_refused_with_its_cause(hoist, layers_file, flags, cause):
     assert cause in hoist.error("run", layers_file, *TWO_SIMS, *flags)
+
+
+def test_the_manual_has_the_predictions_that_the_planner_makes(build_dir):
+    table = Command(build_dir / "bin/hoist-scaling")().stdout
+    assert "\n| 64 |" in table
+    assert table in (ROOT / "docs/scaling.md").read_text()

@@ -83,9 +83,19 @@ class GgufLayout final : public Layout {
   }
 
  private:
-  [[nodiscard]] PartSlice cut(const Shape& shape, const PartInfo& /*stored*/, std::size_t dimension,
+  /// What is stored as bytes stays so: in rows of them, unless blocks span rows.
+  [[nodiscard]] PartSlice cut(const Shape& shape, const PartInfo& stored, std::size_t dimension,
                               Interval run) const override {
-    return dense_slice(parts(shape).front(), dimension, run);
+    PartSlice slice = dense_slice(parts(shape).front(), dimension, run);
+    if (stored.dtype != DType::u8) return slice;
+    PartInfo& part = slice.part;
+    part.dtype = DType::u8;
+    if (part.shape.back() % block_.elements == 0) {
+      part.shape.back() = part.shape.back() / block_.elements * block_.bytes;
+    } else {
+      part.shape = {part.bytes};
+    }
+    return slice;
   }
 
   [[nodiscard]] bool accepts(const Shape& /*shape*/, const PartInfo& usual,

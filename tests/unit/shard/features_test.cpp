@@ -163,7 +163,7 @@ TEST_F(TensorSplit, QuantizedShardsDecodeToTheirPartOfTheWhole) {
   const Checkpoint plain =
       save({floats("h.0.rows.weight", {264, 64}, 1), floats("h.0.columns.weight", {32, 288}, 2)});
   std::vector<Checkpoint> packed;
-  for (const std::string layout : {"float8_e4m3fn", "int8_tensorwise", "mxfp8", "nvfp4"}) {
+  for (const std::string layout : {"float8_e4m3fn", "int8_tensorwise", "mxfp8", "nvfp4", "q4_0"}) {
     convert(plain, folder.path() / layout, layout);
     packed.push_back(Checkpoint::open(folder.path() / layout));
   }
