@@ -41,6 +41,7 @@ install(TARGETS ${built_plugins} hoist-probe DESTINATION ${plugin_folder})
 
 install(DIRECTORY core/include/ sdk/include/ TYPE INCLUDE)
 install(DIRECTORY sdk/template DESTINATION ${CMAKE_INSTALL_DATADIR}/hoist)
+install(DIRECTORY sdk/examples/opencl DESTINATION ${CMAKE_INSTALL_DATADIR}/hoist/examples)
 install(DIRECTORY config DESTINATION ${CMAKE_INSTALL_DATADIR}/hoist)
 install(DIRECTORY docs/ TYPE DOC)
 install(FILES LICENSE TYPE DOC)

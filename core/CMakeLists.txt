@@ -18,7 +18,7 @@ target_link_libraries(hoist_shared_parts PUBLIC hoist::plugin fmt::fmt)
 
 # The objects are a target of their own so that unit tests can reach what libhoist hides.
 hoist_sources(sources base config policy checkpoint backend memory schedule transfer
-                      ops residency shard runtime)
+                      ops residency shard runtime c_api)
 list(REMOVE_ITEM sources ${shared_parts})
 add_library(hoist_objects OBJECT ${sources})
 include(config/defaults.cmake)
@@ -37,6 +37,8 @@ target_compile_features(hoist PUBLIC cxx_std_20)
 target_link_libraries(hoist PRIVATE hoist_objects
   $<TARGET_OBJECTS:hoist_tensor> $<TARGET_OBJECTS:hoist_shared_parts>)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-target_link_options(hoist PRIVATE LINKER:--version-script=${exports} LINKER:--no-undefined)
+# dlclose leaves it mapped, like its plugins: a runtime that is still alive has threads in it.
+target_link_options(hoist PRIVATE
+  LINKER:--version-script=${exports} LINKER:--no-undefined LINKER:-z,nodelete)
 set_target_properties(hoist PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} LINK_DEPENDS ${exports})

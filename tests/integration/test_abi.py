@@ -1,4 +1,4 @@
-"""tools/abi-check tells growth of plugin.h from a change that would break plugins."""
+"""tools/abi-check tells growth of a C header from a change that would break its users."""
 
 import pytest
 
@@ -7,6 +7,7 @@ from conftest import ROOT, Command
 pytestmark = pytest.mark.release_only
 
 HEADER = ROOT / "sdk/include/hoist/plugin.h"
+HOST_HEADER = ROOT / "core/include/hoist/hoist.h"
 LIMITS = "  uint64_t total_bytes;\n  uint64_t max_allocation_bytes;\n"
 SWAPPED_LIMITS = "  uint64_t max_allocation_bytes;\n  uint64_t total_bytes;\n"
 APPENDED_FIELD = {"} hoist_device_info;": "uint64_t later; } hoist_device_info;"}
@@ -18,13 +19,13 @@ NEW_GROUP = {
 }
 
 
-def check(edits, folder, status):
-    text = HEADER.read_text()
+def check(edits, folder, status, header=HEADER):
+    text = header.read_text()
     for old, new in edits.items():
         assert text.count(old) == 1, old
         text = text.replace(old, new)
-    (folder / "plugin.h").write_text(text)
-    return Command(ROOT / "tools/abi-check")(folder / "plugin.h", status=status).stdout
+    (folder / header.name).write_text(text)
+    return Command(ROOT / "tools/abi-check")(folder / header.name, status=status).stdout
 
 
 @pytest.mark.parametrize("edits", [{}, APPENDED_FIELD, APPENDED_HOOK, NEW_GROUP])
@@ -51,5 +52,24 @@ def test_any_other_change_is_named(edits, named, tmp_path):
     assert named in check(edits, tmp_path, status=1)
 
 
-def test_the_baseline_names_no_folder():
-    assert "='/" not in (ROOT / "sdk/plugin.abi").read_text()
+def test_the_header_for_hosts_may_grow(tmp_path):
+    grown = "uint64_t later; } hoistrt_model_options;\nHOISTRT_API void hoistrt_new(void);"
+    assert check({"} hoistrt_model_options;": grown}, tmp_path, 0, HOST_HEADER) == ""
+
+
+@pytest.mark.parametrize(
+    ("edits", "named"),
+    [
+        ({"} hoistrt_region;": "uint64_t later; } hoistrt_region;"}, "hoistrt_region"),
+        ({"HOISTRT_IO = 10": "HOISTRT_IO = 20"}, "HOISTRT_IO"),
+        ({"uint64_t* reclaimed_bytes": "uint32_t* reclaimed_bytes"}, "hoistrt_device_reclaim"),
+        ({"hoistrt_lease_destroy(": "hoistrt_lease_end("}, "hoistrt_lease_destroy"),
+    ],
+)
+def test_any_other_change_for_hosts_is_named(edits, named, tmp_path):
+    assert named in check(edits, tmp_path, 1, HOST_HEADER)
+
+
+@pytest.mark.parametrize("name", ["plugin", "hoist"])
+def test_a_baseline_names_no_folder(name):
+    assert "='/" not in (ROOT / f"sdk/{name}.abi").read_text()

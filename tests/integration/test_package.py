@@ -128,7 +128,7 @@ def test_the_library_has_a_versioned_name_and_exports_only_its_api(libraries):
     )
     symbols = exports(libraries / "libhoist.so")
     assert "typeinfo for hoist::Error" in symbols
-    assert [name for name in symbols if not re.match(r"([a-z ]+ for )?hoist(::|_)", name)] == []
+    assert [name for name in symbols if not re.match(r"([a-z ]+ for )?hoist(::|rt_)", name)] == []
 
 
 def test_headers_include_only_each_other_and_the_standard_library(prefix):

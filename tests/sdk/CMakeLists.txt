@@ -17,6 +17,11 @@ add_library(abi_layout OBJECT layout.c layout.cpp)
 target_link_libraries(abi_layout PRIVATE hoist::plugin)
 set_target_properties(abi_layout PROPERTIES C_STANDARD 11)  # for static_assert
 
+# It takes the header alone, and opens the library as it runs.
+add_executable(hoist-dlopen-host dlopen_host.c)
+target_include_directories(hoist-dlopen-host PRIVATE ${PROJECT_SOURCE_DIR}/core/include)
+target_link_libraries(hoist-dlopen-host PRIVATE ${CMAKE_DL_LIBS})
+
 # Never built here; the target lets clang-tidy know the file.
 add_library(installed_host OBJECT EXCLUDE_FROM_ALL host/main.cpp)
 target_link_libraries(installed_host PRIVATE hoist::hoist)

@@ -137,7 +137,12 @@ typedef struct hoistrt_function {
 
 /* ---- Runtime, logging and plugins --------------------------------------------------------- */
 
-enum { HOISTRT_LOG_DEBUG = 0, HOISTRT_LOG_INFO = 1, HOISTRT_LOG_WARNING = 2, HOISTRT_LOG_ERROR = 3 };
+enum {
+  HOISTRT_LOG_DEBUG = 0,
+  HOISTRT_LOG_INFO = 1,
+  HOISTRT_LOG_WARNING = 2,
+  HOISTRT_LOG_ERROR = 3
+};
 
 /* Ignore the machine's and the user's config files, and HOIST_* variables. */
 enum { HOISTRT_RUNTIME_ISOLATED = 1 << 0 };
@@ -389,8 +394,8 @@ typedef struct hoistrt_model_options {
   const char* name;
   const hoistrt_device* device; /* by default, where the policy puts a model of its role */
   const char* role;
-  const char* dtype;     /* what leases give weights as, or "auto"; by default, as stored */
-  uint64_t memory_bytes; /* the most that it may reserve, besides the device's own budget */
+  const char* dtype;           /* what leases give weights as, or "auto"; by default, as stored */
+  uint64_t memory_bytes;       /* the most that it may reserve, besides the device's own budget */
   const hoistrt_group* groups; /* by default, one for each layer */
   uint64_t group_count;
   const hoistrt_patch* patches;
