@@ -107,6 +107,12 @@ def test_a_device_that_the_two_cannot_share_is_refused(site, device, error, caus
         site.streamed(device=device)
 
 
+def test_a_device_may_be_automatic_but_not_of_another_runtime(runtime):
+    assert hoist.torch.torch_device("auto", runtime=runtime) == torch.device("cpu")
+    with hoist.Runtime() as other, pytest.raises(ValueError, match="another runtime"):
+        hoist.torch.torch_device(other.device("cpu"), runtime=runtime)
+
+
 SMALL = {"vocab_size": 96, "hidden_size": 32, "num_attention_heads": 4, "num_hidden_layers": 4}
 LANGUAGE_MODELS = {
     "llama": {"intermediate_size": 64, "tie_word_embeddings": True, **SMALL},

@@ -65,6 +65,13 @@ def test_a_scope_frees_weights_which_stream_meanwhile_and_then_return(site):
     assert handle.plan().streamed_bytes == 0
 
 
+def test_a_budget_that_is_set_inside_a_scope_outlasts_it(site):
+    device = site.streamed(memory=None)[1].model.device
+    with hoist.torch.working_memory("100%", device):
+        device.set_budget(64 * MIB)
+    assert device.memory().budget_bytes == 64 * MIB
+
+
 @pytest.mark.parametrize("failures", [0, 1, 2])
 def test_running_out_of_memory_is_retried_once_with_the_weights_freed(site, failures):
     (module, handle), held = site.streamed(memory=None), []

@@ -24,7 +24,17 @@ class _Budget:
 
     device: hoist.Device
     own: int
+    in_force: int
     ceilings: list[int] = field(default_factory=list)
+
+    def notice_changes(self) -> None:
+        """A budget that the application or a reload has set meanwhile is the one to return to."""
+        if (now := self.device.memory().budget_bytes) != self.in_force:
+            self.own = self.in_force = now
+
+    def set(self, size: int) -> None:
+        self.device.set_budget(size)
+        self.in_force = self.device.memory().budget_bytes
 
 
 _lock = threading.RLock()  # guards _budgets
@@ -78,12 +88,14 @@ class WorkingMemory:
             # What is free is shared, so the weights must not grow into that part of it either.
             ceiling = max(stats.reserved_bytes + self._free_bytes() - size, self._least())
             budget = next((each for each in _budgets if each.device == device), None)
+            budget = budget or _Budget(device, stats.budget_bytes, stats.budget_bytes)
+            budget.notice_changes()
             if ceiling < stats.budget_bytes:
-                device.set_budget(ceiling)
+                budget.set(ceiling)
             if ceiling < stats.reserved_bytes:
                 device.empty_cache()  # waits until what was evicted is back with the driver
-            if budget is None:
-                _budgets.append(budget := _Budget(device, stats.budget_bytes))
+            if not budget.ceilings:
+                _budgets.append(budget)
             budget.ceilings.append(ceiling)
             self._ceilings.append(ceiling)
 
@@ -94,11 +106,12 @@ class WorkingMemory:
             budget.ceilings.remove(self._ceilings.pop())
             if not budget.ceilings:
                 _budgets.remove(budget)
+            budget.notice_changes()
             wanted = min([budget.own, *budget.ceilings])
-            if wanted > device.memory().budget_bytes:
+            if wanted > budget.in_force:
                 if any(each.resident_bytes < each.model_bytes for each in self._models()):
                     self._release_torch_cache()  # or the weights could not come back
-                device.set_budget(wanted)
+                budget.set(wanted)
 
     def _free_bytes(self) -> int:
         """What PyTorch could allocate now."""

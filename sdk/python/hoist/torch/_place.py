@@ -49,9 +49,13 @@ class Place:
 def find_place(device: DeviceLike | None, role: Role, runtime: hoist.Runtime | None) -> Place:
     """Text and numbers mean what they do to PyTorch, except for "rocm:N" and "cuda:UUID"."""
     if isinstance(device, hoist.Device):
+        if runtime is not None and device.runtime is not runtime:
+            raise hoist.InvalidArgumentError(
+                f"{device.id} belongs to another runtime than runtime="
+            )
         return _place_of(device)
     runtime = runtime or hoist.default_runtime()
-    if device is None:
+    if device is None or device == "auto":
         return _best_place(runtime, role)
     try:
         named = torch.device("cuda", device) if isinstance(device, int) else torch.device(device)
