@@ -3,10 +3,13 @@
 #include <nlohmann/json.hpp>
 
 #include <charconv>
+#include <optional>
 #include <string>
 
 #include "base/text.hpp"
 #include "config/render.hpp"
+#include "hoist/error.hpp"
+#include "hoist/units.hpp"
 
 namespace hoist::config {
 namespace {
@@ -18,8 +21,17 @@ std::string document_of(const Json& json) {
   return json.dump(2, ' ', true, Json::error_handler_t::replace) + '\n';
 }
 
+/// A number and a unit larger than the byte, but not "5m", which may as well be minutes.
+std::optional<std::uint64_t> bytes_of_option(std::string_view text) try {
+  if (text.find_first_of("KMGTkmgt") == text.npos || text.ends_with('m')) return std::nullopt;
+  return parse_size(text);
+} catch (const Error&) {
+  return std::nullopt;
+}
+
 /// Only the plugin knows what its option means, so it stays text unless it is plainly no text.
 Json json_of_option(const std::string& text) {
+  if (const auto bytes = bytes_of_option(text)) return *bytes;
   std::int64_t number = 0;
   std::from_chars(text.data(), text.data() + text.size(), number);
   if (std::to_string(number) == text) return number;
@@ -41,7 +53,7 @@ Json json_of_value(const Key& key, const Value& value) {
     case Type::count: return value.number;
     case Type::size:
     case Type::size_or_share:
-      if (value.size.share && value.size.bytes == 0) return Json::parse(toml_of(key, value));
+      if (value.size.share > 0.0 && value.size.bytes == 0) return Json::parse(toml_of(key, value));
       return value.size.bytes;
     case Type::duration: return value.duration.count();
     case Type::flag: return value.number != 0;

@@ -201,7 +201,7 @@ def test_show_nests_values_in_bytes_and_says_where_each_came_from(hoist, file):
         "[models.m]\npatches = ['a', { file = '../b', strength = 0.8 }]"
     )
     flags = ["config", "show", "--config", file, "--set", "backends.sim.devices=2"]
-    env = {"HOIST_HOST__THREADS": "3"}
+    env = {"HOIST_HOST__THREADS": "3", "HOIST_PLUGINS__DISABLED": "rocm"}
     shown = hoist.json(*flags, env=env)
     assert (shown["host"]["memory"], shown["host"]["weights"]) == (2**30, 2**29)
     assert shown["devices"] == {"rocm": {"memory": "75%"}}
@@ -219,6 +219,30 @@ def test_show_nests_values_in_bytes_and_says_where_each_came_from(hoist, file):
         "backends.sim.devices": "--set",
     }
     assert f"threads = 3 # {next(iter(env))}" in " ".join(hoist(*flags, env=env).stdout.split())
+
+
+def test_show_gives_a_plugins_sizes_and_shares_of_devices_in_bytes(hoist, file):
+    file.write_text(
+        "backends.sim = { devices = 2, memory = '8 gb', bandwidth = '1GB/s' }\n"
+        "backends.acme = { arena = '2G', timeout = '5m', model = '7b' }\n"
+        "devices.sim.memory = '75%'\n"
+        "devices.'sim:1'.pool_size = '1%'\n"
+        "devices.'sim:2'.memory = '5%'\n"
+        "models.split = { device = ['sim:0', 'sim:1'], memory = '50%' }\n"
+        "models.anywhere.memory = '50%'"
+    )
+    shown = settings(hoist, "--config", file)
+    assert shown["backends"] == {
+        "sim": {"devices": 2, "memory": 8 * 10**9, "bandwidth": "1GB/s"},
+        "acme": {"arena": 2 * 2**30, "timeout": "5m", "model": "7b"},
+    }
+    assert shown["devices"] == {
+        "sim": {"memory": 6 * 10**9},
+        "sim:1": {"pool_size": 8 * 10**7},
+        "sim:2": {"memory": "5%"},
+    }
+    assert shown["models"]["split"]["memory"] == 4 * 10**9
+    assert shown["models"]["anywhere"]["memory"] == "50%"
 
 
 @pytest.mark.parametrize(
