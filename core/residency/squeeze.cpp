@@ -1,5 +1,6 @@
 #include "residency/squeeze.hpp"
 
+#include <algorithm>
 #include <chrono>
 #include <deque>
 #include <memory>
@@ -26,6 +27,16 @@ void require_models_fit(const Venue& venue, std::uint64_t budget) {
          venue.facilities().device().id(), format_size(budget), model->blueprint().name,
          format_size(need));
   }
+}
+
+std::uint64_t immovable_bytes(Venue& venue) {
+  memory::DevicePool& pool = *venue.facilities().pool;
+  pool.relieve(0);
+  Lock lock = venue.residency().lock();
+  venue.await_departures(lock);
+  std::uint64_t movable = venue.departures().bytes();
+  for (const Model* model : venue.victims()) movable += model->stays() ? 0 : model->store().bytes();
+  return std::max(excess(pool.stats().active_bytes, movable), pool.kept_bytes());
 }
 
 bool between_leases(Residency& residency, const std::vector<Venue*>& venues,

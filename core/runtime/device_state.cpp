@@ -40,7 +40,7 @@ std::shared_ptr<memory::DevicePool> DeviceState::make_pool(
     fail(ErrorCode::unsupported, "{}: unified_memory is set, but it has no such memory", info().id);
   }
   const memory::Limit limit =
-      device_budget(settings_in(*commons_.settings->get()), info(), free_bytes, defaults);
+      device_budget(settings_in(*commons_.settings->get_to_open()), info(), free_bytes, defaults);
   auto pool = std::make_shared<memory::DevicePool>(device, limit, hardware_, is_unified,
                                                    defaults.free_figure_lifetime);
   if (settings_.pool_size) pool->keep(settings_.pool_size->of(info().total_bytes));

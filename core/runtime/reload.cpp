@@ -1,15 +1,18 @@
 // Changing a runtime's settings while it runs.
 //
 // Only lowering a budget can fail, so that comes first, with the priorities that say whom it
-// evicts. Both can be undone. All else waits until the new settings are in force.
+// evicts. Both can be undone. Evicting cannot, so every budget is checked before any is lowered.
+// All else waits until the new settings are in force.
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <utility>
 
 #include "base/access.hpp"
+#include "base/arithmetic.hpp"
 #include "base/environment.hpp"
 #include "base/fail.hpp"
 #include "base/text.hpp"
@@ -35,6 +38,7 @@ struct NewBudget {
   memory::Limit after;
 
   [[nodiscard]] memory::DevicePool& pool() const { return *venue->facilities().pool; }
+  [[nodiscard]] bool is_lower() const { return after.bytes < before.bytes; }
 };
 
 /// One reload. A budget that it does not change stays as the application may have set it.
@@ -49,46 +53,50 @@ class Transition {
         host_before_(runtime::host_budgets(from_->host, commons.ram_bytes, commons.policy())),
         host_after_(runtime::host_budgets(to_->host, commons.ram_bytes, commons.policy())) {}
 
-  /// Throws ErrorCode::budget_too_small, with every budget and priority as it was.
-  void make_room() const {
-    const std::vector<NewBudget> budgets = new_budgets();
-    for (const NewBudget& budget : budgets) {
-      if (budget.after.bytes < budget.before.bytes)
-        require_models_fit(*budget.venue, budget.after.bytes);
-    }
+  /// Throws ErrorCode::budget_too_small, with every setting, budget and priority as it was.
+  void carry_out() {
     const Priorities before = exchange_priorities(new_priorities());
     try {
-      for (const NewBudget& budget : budgets) lower(budget);
-      lower_host_memory();
+      // A device that opens meanwhile has the old budget, and so calls for another round.
+      while (!commons_.settings->replace(to_, make_room())) continue;
     } catch (...) {
-      for (const NewBudget& budget : budgets) impose(*budget.venue, budget.before);
+      commons_.host_budget->impose(host_before_.memory);
+      for (const NewBudget& budget : budgets_) impose(*budget.venue, budget.before);
       exchange_priorities(before);
       throw;
     }
-  }
-
-  void commit() const {
-    commons_.settings->replace(to_);
     commons_.log.set_level(to_->log_level);
     commons_.host_budget->impose(host_after_.memory);
     limit_host_copies();
-    // Asked again, since a device may have been opened with the old settings meanwhile.
-    for (const NewBudget& budget : new_budgets()) impose(*budget.venue, budget.after);
+    for (const NewBudget& budget : budgets_) impose(*budget.venue, budget.after);
   }
 
  private:
-  [[nodiscard]] std::vector<NewBudget> new_budgets() const {
-    std::vector<NewBudget> budgets;
-    for (const runtime::DevicePtr& device : devices_.opened()) {
-      const config::DeviceSettings was = device->settings_in(*from_);
-      const config::DeviceSettings is = device->settings_in(*to_);
-      if (is.memory == was.memory && (is.memory || is.reserve == was.reserve)) continue;
-      const runtime::DeviceState::Open& open = device->open();
-      budgets.push_back({open.venue.get(), open.pool->limit(),
-                         runtime::device_budget(is, device->info(), open.free_bytes,
-                                                open.venue->facilities().defaults)});
-    }
-    return budgets;
+  /// Returns how many openings of devices that accounts for.
+  std::uint64_t make_room() {
+    const std::uint64_t openings = commons_.settings->openings();
+    for (const runtime::DevicePtr& device : devices_.opened()) take_in(*device);
+    const bool lowers_host = host_after_.memory < host_before_.memory;
+
+    for (const NewBudget& budget : budgets_) check(budget);
+    if (lowers_host) check_host_memory();
+    for (const NewBudget& budget : budgets_) lower(budget);
+    if (lowers_host) lower_host_memory();
+    return openings;
+  }
+
+  void take_in(runtime::DeviceState& device) {
+    const runtime::DeviceState::Open& open = device.open();
+    if (std::ranges::count(venues_, open.venue.get()) > 0) return;
+    venues_.push_back(open.venue.get());
+    if (device.info().shares_host_memory) sharers_.push_back(open.venue.get());
+
+    const config::DeviceSettings was = device.settings_in(*from_);
+    const config::DeviceSettings is = device.settings_in(*to_);
+    if (is.memory == was.memory && (is.memory || is.reserve == was.reserve)) return;
+    budgets_.push_back({open.venue.get(), open.pool->limit(),
+                        runtime::device_budget(is, device.info(), open.free_bytes,
+                                               open.venue->facilities().defaults)});
   }
 
   static void impose(Venue& venue, memory::Limit limit) {
@@ -96,39 +104,68 @@ class Transition {
     venue.note_new_budget();
   }
 
+  void check(const NewBudget& budget) const {
+    if (!budget.is_lower()) return;
+    const std::uint64_t bytes = budget.after.bytes;
+    require_models_fit(*budget.venue, bytes);
+    if (budget.pool().stats().reserved_bytes <= bytes) return;
+
+    std::uint64_t immovable = 0;
+    const auto could_fit = [&] {
+      immovable = immovable_bytes(*budget.venue);
+      return immovable <= bytes;
+    };
+    if (between_leases(*commons_.residency, {budget.venue}, could_fit)) return;
+    fail(ErrorCode::budget_too_small,
+         "{}: cannot lower the budget to {} while buffers and models that stay hold {}",
+         budget.pool().device().id(), format_size(bytes), format_size(immovable));
+  }
+
   void lower(const NewBudget& budget) const {
     const std::uint64_t bytes = budget.after.bytes;
-    if (bytes >= budget.before.bytes) return;
-    if (!between_leases(*commons_.residency, {budget.venue},
-                        [&] { return budget.pool().try_limit(bytes); })) {
+    const auto attempt = [&] { return budget.pool().try_limit(bytes); };
+    if (budget.is_lower() && !between_leases(*commons_.residency, {budget.venue}, attempt)) {
       budget.pool().fail_to_limit(bytes);
     }
   }
 
+  [[nodiscard]] std::uint64_t host_bytes() const { return commons_.host_budget->figures().taken; }
+
+  /// What would stay of those, at the least, if the devices that share them gave up all they may.
+  [[nodiscard]] std::uint64_t immovable_host_bytes() const {
+    std::uint64_t movable = 0;
+    for (Venue* venue : sharers_) {
+      const std::uint64_t immovable = immovable_bytes(*venue);
+      movable += excess(venue->facilities().pool->stats().reserved_bytes, immovable);
+    }
+    return excess(host_bytes(), movable);
+  }
+
+  /// Drops what the host itself can spare, until `is_done` returns true.
+  void squeeze_host(const std::function<bool()>& is_done) const {
+    const std::uint64_t bytes = host_after_.memory;
+    const auto attempt = [&] {
+      if (host_bytes() > bytes) commons_.host_pool->empty_cache();
+      if (host_bytes() > bytes) drop_host_copies(*commons_.residency);
+      return is_done();
+    };
+    if (between_leases(*commons_.residency, venues_, attempt)) return;
+    fail(ErrorCode::budget_too_small, "cannot lower host.memory to {} while {} is in use",
+         format_size(bytes), format_size(host_bytes()));
+  }
+
+  void check_host_memory() const {
+    const std::uint64_t bytes = host_after_.memory;
+    for (const Venue* venue : sharers_) require_models_fit(*venue, bytes);
+    squeeze_host([&] { return host_bytes() <= bytes || immovable_host_bytes() <= bytes; });
+  }
+
   void lower_host_memory() const {
     const std::uint64_t bytes = host_after_.memory;
-    if (bytes >= host_before_.memory) return;
-    std::vector<Venue*> venues;
-    std::vector<memory::DevicePool*> sharers;
-    for (const runtime::DevicePtr& device : devices_.opened()) {
-      venues.push_back(device->open().venue.get());
-      if (!device->info().shares_host_memory) continue;
-      require_models_fit(*venues.back(), bytes);
-      sharers.push_back(device->open().pool.get());
-    }
-
-    memory::Budget& host = *commons_.host_budget;
-    const auto surplus = [&] { return std::max(host.figures().taken, bytes) - bytes; };
-    const auto attempt = [&] {
-      if (surplus() > 0) commons_.host_pool->empty_cache();
-      if (surplus() > 0) drop_host_copies(*commons_.residency);
-      for (memory::DevicePool* pool : sharers) pool->reclaim(surplus());
-      return host.set_limit(bytes);
-    };
-    if (!between_leases(*commons_.residency, venues, attempt)) {
-      fail(ErrorCode::budget_too_small, "cannot lower host.memory to {} while {} is in use",
-           format_size(bytes), format_size(host.figures().taken));
-    }
+    squeeze_host([&] {
+      for (Venue* venue : sharers_) venue->facilities().pool->reclaim(excess(host_bytes(), bytes));
+      return commons_.host_budget->set_limit(bytes);
+    });
   }
 
   /// These two decide only what is copied or pinned next, so they need no room made for them.
@@ -176,6 +213,10 @@ class Transition {
   std::shared_ptr<const Settings> to_;
   runtime::HostBudgets host_before_;
   runtime::HostBudgets host_after_;
+
+  std::vector<Venue*> venues_;   // of the devices that are open
+  std::vector<Venue*> sharers_;  // those whose memory is the host's
+  std::vector<NewBudget> budgets_;
 };
 
 /// Reloads take turns with one another, and with the loading of models.
@@ -220,10 +261,9 @@ Reload Runtime::reload(const Config& config) const {
     need_restart.emplace_back("policy.tables");
   }
 
-  const Transition transition(commons, parts_->devices, in_force,
-                              std::make_shared<const Settings>(std::move(change.settings)));
-  transition.make_room();
-  transition.commit();
+  Transition(commons, parts_->devices, in_force,
+             std::make_shared<const Settings>(std::move(change.settings)))
+      .carry_out();
   log_keys(commons.log, LogLevel::info, "changed", change.keys.applied);
   log_keys(commons.log, LogLevel::info, "changed for the next load", change.keys.at_next_load);
   log_keys(commons.log, LogLevel::warning, "unchanged until a restart", need_restart);

@@ -1,4 +1,6 @@
 #include <atomic>
+#include <chrono>
+#include <future>
 #include <thread>
 
 #include "support/layered_model.hpp"
@@ -95,6 +97,48 @@ TEST_F(Reloading, ABudgetBelowAModelsLargestGroupIsRefusedBeforeAnythingIsEvicte
   EXPECT_TRUE(throws(ErrorCode::budget_too_small, {"sim:0", "unet", "64.0 KiB"},
                      [&] { reload_with("devices.sim.memory = '63KiB'"); }));
   EXPECT_EQ(model.stats().resident_bytes, 16 * block);
+}
+
+TEST_F(Reloading, ABudgetThatBuffersRuleOutEvictsNothingFromOtherDevices) {
+  const Device cpu = runtime.device("cpu");
+  const Model on_sim = runtime.load(file.open(), sim);
+  const Model on_cpu = runtime.load(file.open(), cpu);
+  file.run(on_sim, sim.stream());
+  file.run(on_cpu, cpu.stream());
+  const Buffer held = runtime.device("sim:1").allocate(mib);
+  const HostBuffer on_host = sim.allocate_host(mib);
+  EXPECT_TRUE(throws(ErrorCode::budget_too_small, {"sim:1", "256.0 KiB", "hold 1.0 MiB"},
+                     [&] { reload_with("devices.sim.memory = '256KiB'"); }));
+  EXPECT_TRUE(throws(ErrorCode::budget_too_small, {"host.memory"}, [&] {
+    reload_with("devices.'sim:0'.memory = '256KiB'\nhost.memory = '512KiB'");
+  }));
+  EXPECT_EQ(on_sim.stats().resident_bytes, 16 * block);
+  EXPECT_EQ(on_cpu.stats().resident_bytes, 16 * block);
+}
+
+TEST_F(Reloading, ADeviceThatOpensMeanwhileIsHeldToTheNewBudgetToo) {
+  const Device cpu = runtime.device("cpu");
+  ASSERT_GT(cpu.memory().budget_bytes, mib);
+  const Model model = runtime.load(file.open(), sim);
+  std::future<Reload> reload;
+  Buffer held;
+  {
+    // These keep the reload waiting for sim:0, once it has done with the CPU.
+    const Lease first = model.lease(0, sim.stream());
+    const Lease second = model.lease(1, sim.stream());
+    reload = std::async(std::launch::async, [&] {
+      return reload_with("devices.cpu.memory = '1MiB'\ndevices.sim.memory = '64KiB'");
+    });
+    while (cpu.memory().budget_bytes != mib) {
+      ASSERT_EQ(reload.wait_for(std::chrono::milliseconds(1)), std::future_status::timeout);
+    }
+    held = runtime.device("sim:1").allocate(mib);
+  }
+  EXPECT_TRUE(throws(ErrorCode::budget_too_small, {"sim:1"}, [&] { reload.get(); }));
+  EXPECT_EQ(sim.memory().budget_bytes, 2 * mib);
+  EXPECT_EQ(runtime.device("sim:1").memory().budget_bytes, 2 * mib);
+  EXPECT_GT(cpu.memory().budget_bytes, mib);
+  EXPECT_EQ(in_force("devices.sim.memory"), "\"2MiB\"");
 }
 
 TEST_F(Reloading, WhatNeedsARestartIsNamedEachTimeAndKeepsItsOldValue) {
