@@ -174,6 +174,30 @@ def test_a_failed_installation_says_what_to_run(tmp_path):
     assert "apt-get install --no-install-recommends cmake" in result.stderr
 
 
+def need_rust(folder, *purposes, **commands):
+    """On a PATH with these commands and no other cargo; prints what it would install."""
+    (folder / "dirname").symlink_to(shutil.which("dirname"))
+    add_commands(folder, **commands)
+    script = """source "$0/packages.sh" && source "$0/rust.sh"
+        need_packages() { packages_for "$@"; }
+        need_rust "$@"
+    """
+    return run(shutil.which("bash"), "-c", script, TOOLS / "lib", *purposes, PATH=folder)
+
+
+def test_rust_is_installed_where_there_is_no_cargo(tmp_path):
+    result = need_rust(tmp_path)
+    assert result.returncode == 0, result.stderr
+    assert [line.split()[1] for line in result.stdout.splitlines()] == ["rustc", "cargo"]
+
+
+@pytest.mark.parametrize(("lacks", "status"), [("nothing", 0), ("clippy", 1), ("fmt", 1)])
+def test_another_cargo_is_used_as_it_is_but_must_have_the_linters(lacks, status, tmp_path):
+    result = need_rust(tmp_path, "rust-lint", cargo=f'[ "$1" != {lacks} ]')
+    assert (result.returncode, result.stdout) == (status, "")
+    assert ("rustup component add" in result.stderr) == bool(status)
+
+
 def test_a_system_without_apt_is_told_what_it_lacks(tmp_path):
     for command in ("bash", "dirname", "grep", "realpath", "curl"):
         (tmp_path / command).symlink_to(shutil.which(command))

@@ -33,6 +33,17 @@ lint_python() {
   sources '\.py$' python | grep -v '^tests/' | on_files "$python" -m mypy
 }
 
+# The crate's build script looks for an installed Hoist, so this installs the release build.
+lint_rust() {
+  local folder=$root/build/rust crate=(--manifest-path sdk/rust/Cargo.toml) package
+  sources '\.rs$' | on_files rustfmt --check --edition 2021
+  quietly cmake --install build --prefix "$folder/installed"
+  package=$(find "$folder/installed" -name hoist.pc)
+  local -x PKG_CONFIG_PATH=${package%/*} CARGO_TARGET_DIR=$folder/target
+  cargo clippy "${crate[@]}" --frozen --all-targets -- -D warnings
+  RUSTDOCFLAGS="-D warnings" cargo doc "${crate[@]}" --frozen --no-deps
+}
+
 # lint_cpp [CMAKE_OPTION...]
 lint_cpp() {
   configure lint "$@"
