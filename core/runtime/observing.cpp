@@ -35,7 +35,7 @@ Trace Runtime::Parts::latest_trace() {
 void Runtime::Parts::set_up_tracing() const {
   const std::shared_ptr<trace::Recorder>& recorder = tracer().recorder();
   commons.host_pool->show(recorder);
-  commons.residency->host().weights->show(recorder, trace::host, "weights");
+  commons.residency->host().weights->show(recorder, trace::host, "weights", "weights budget");
 
   const auto file = settings()->trace.file;
   if (!file) return;

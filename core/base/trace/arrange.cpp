@@ -1,6 +1,8 @@
 #include "base/trace/arrange.hpp"
 
 #include <algorithm>
+#include <chrono>
+#include <deque>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -15,6 +17,23 @@ using Events = std::vector<const Event*>;
 /// Of two that start together, the longer comes first, and so encloses the other.
 bool starts_sooner(const Event* one, const Event* other) {
   return std::tie(one->start, other->end) < std::tie(other->start, one->end);
+}
+
+/// Work too short for the device's clock may all have one time, where the last would hide the rest.
+/// This puts it one after another, as copies in `moved`. The events are in their stream's order.
+void separate_instants(Events& events, std::deque<Event>& moved) {
+  constexpr std::chrono::nanoseconds instant(1);
+  Clock::time_point taken_until = Clock::time_point::min();
+  for (const Event*& event : events) {
+    if (event->end - event->start != instant) continue;
+    if (event->start < taken_until) {
+      Event& later = moved.emplace_back(*event);
+      later.start = taken_until;
+      later.end = taken_until + instant;
+      event = &later;
+    }
+    taken_until = event->end;
+  }
 }
 
 class Arranger {
@@ -121,6 +140,8 @@ Trace arrange(const Journal& journal, const Readings& levels, Clock::time_point 
 
   Arranger arranger(start, std::clamp(journal.complete_since(), start, end), end);
   for (auto& [name, events] : streams) {
+    std::deque<Event> moved;
+    separate_instants(events, moved);
     std::ranges::sort(events, starts_sooner);
     arranger.add_track(name.first, name.second, events);
   }

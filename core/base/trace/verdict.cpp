@@ -7,6 +7,7 @@
 #include <tuple>
 #include <utility>
 
+#include "base/arithmetic.hpp"
 #include "base/trace/coverage.hpp"
 #include "base/trace/event.hpp"
 #include "base/trace/idleness.hpp"
@@ -181,6 +182,17 @@ class Judge {
                        format_size(static_cast<std::uint64_t>(excess)));
   }
 
+  /// Not if it has room already for what is read, as on a device whose memory is the host's.
+  [[nodiscard]] bool would_host_weights_help() const {
+    const auto latest = [&](std::string_view name) -> std::uint64_t {
+      const auto found = std::ranges::find(trace_.counters, name, &Trace::Counter::name);
+      const bool is_known = found != trace_.counters.end() && !found->samples.empty();
+      return is_known ? found->samples.back().bytes : 0;
+    };
+    const std::uint64_t room = excess(latest("weights budget"), latest("weights"));
+    return verdict_.bytes_copied > 0 && room <= verdict_.bytes_read / std::max(passes_, 1U);
+  }
+
   void advise() {
     const Verdict& v = verdict_;
     const std::string budget = more_memory("Raise the device's budget", v.copying, v.bytes_copied);
@@ -196,15 +208,17 @@ class Judge {
         verdict_.advice = {budget, narrower, "Give each pass more work, such as a larger batch."};
         break;
       case Bottleneck::disk:
-        verdict_.advice = {
-            more_memory(v.bytes_copied > 0 ? "Raise host.weights" : "Raise the device's budget",
-                        v.reading, v.bytes_read),
-            "Put the checkpoint on a faster disk.", narrower};
+        verdict_.advice = {more_memory(would_host_weights_help() ? "Raise host.weights"
+                                                                 : "Raise the device's budget",
+                                       v.reading, v.bytes_read),
+                           "Put the checkpoint on a faster disk.", narrower};
         break;
       case Bottleneck::conversion:
         verdict_.advice = {
             "Convert the checkpoint once, with hoist convert, to the dtype it runs in.",
-            "Raise host.weights, which keeps converted weights, or host.threads."};
+            would_host_weights_help()
+                ? "Raise host.weights, which keeps converted weights, or host.threads."
+                : "Raise the device's budget, or host.threads."};
         break;
       case Bottleneck::memory:
         verdict_.advice = {budget,

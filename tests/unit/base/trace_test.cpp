@@ -72,6 +72,16 @@ TEST(Journal, StaysWithinItsLimitHoweverManyNamesThereAre) {
   EXPECT_EQ(journal.complete_since(), journal.events().front().start);
 }
 
+TEST(Arrange, LeasesThatTheClockCannotTellApartAreAllShownInOrder) {
+  const auto instant = [](std::string_view group) {
+    Event event = lease(group, 5, 5);
+    event.end += std::chrono::nanoseconds(1);
+    return event;
+  };
+  EXPECT_EQ(pieces_of(trace_of({instant("a"), instant("b"), instant("c"), lease("d", 5, 9)})),
+            (Pieces{"compute: a 5-5", "compute: b 5-5", "compute: c 5-5", "compute: d 5-9"}));
+}
+
 TEST(Arrange, NestedAndOverlappingLeasesGiveWayToTheLatest) {
   const Trace trace =
       trace_of({stall(2, 3), lease("inner", 3, 5), lease("outer", 0, 8), lease("next", 7, 9)});
@@ -149,6 +159,19 @@ TEST(Verdict, LeavesOutTheFirstPassAndSaysHowMuchMemoryWouldHideTheLink) {
             "and was idle for 0%. The link moved 240.0 MiB in 100% of that time, at 1.05 GB/s.");
   // Of the 80 MiB of a pass, a quarter moves while the kernels run.
   EXPECT_THAT(verdict.advice.at(0), HasSubstr("budget by about 60.0 MiB"));
+}
+
+TEST(Verdict, AdvisesMoreHostWeightsOnlyIfThoseAreShort) {
+  Trace trace = trace_of({stall(0, 50, StallCause::disk), lease("a", 50, 60),
+                          work(Activity::read, "", "a", 0, 45, 8 * mib),
+                          work(Activity::copy, "transfer 1", "a", 45, 50, 8 * mib)});
+  const auto advice_with = [&](std::uint64_t used, std::uint64_t budget) {
+    trace.counters = {{"host", "weights", "", {{{}, used}}},
+                      {"host", "weights budget", "", {{{}, budget}}}};
+    return judge(trace).at(0).advice.at(1);
+  };
+  EXPECT_THAT(advice_with(60 * mib, 64 * mib), HasSubstr("Raise host.weights"));
+  EXPECT_THAT(advice_with(0, 64 * mib), HasSubstr("Raise the device's budget"));
 }
 
 TEST(Verdict, NamesWhatTookTheTime) {
