@@ -182,6 +182,12 @@ class Judge {
                        format_size(static_cast<std::uint64_t>(excess)));
   }
 
+  /// What it would take to keep all that was read, which may have been narrowed on its way.
+  [[nodiscard]] std::uint64_t bytes_to_keep() const {
+    const Verdict& v = verdict_;
+    return v.bytes_copied > 0 ? std::min(v.bytes_read, v.bytes_copied) : v.bytes_read;
+  }
+
   /// Not if it has room already for what is read, as on a device whose memory is the host's.
   [[nodiscard]] bool would_host_weights_help() const {
     const auto latest = [&](std::string_view name) -> std::uint64_t {
@@ -190,7 +196,7 @@ class Judge {
       return is_known ? found->samples.back().bytes : 0;
     };
     const std::uint64_t room = excess(latest("weights budget"), latest("weights"));
-    return verdict_.bytes_copied > 0 && room <= verdict_.bytes_read / std::max(passes_, 1U);
+    return verdict_.bytes_copied > 0 && room <= bytes_to_keep() / std::max(passes_, 1U);
   }
 
   void advise() {
@@ -210,7 +216,7 @@ class Judge {
       case Bottleneck::disk:
         verdict_.advice = {more_memory(would_host_weights_help() ? "Raise host.weights"
                                                                  : "Raise the device's budget",
-                                       v.reading, v.bytes_read),
+                                       v.reading, bytes_to_keep()),
                            "Put the checkpoint on a faster disk.", narrower};
         break;
       case Bottleneck::conversion:

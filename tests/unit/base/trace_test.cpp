@@ -164,13 +164,14 @@ TEST(Verdict, LeavesOutTheFirstPassAndSaysHowMuchMemoryWouldHideTheLink) {
 TEST(Verdict, AdvisesMoreHostWeightsOnlyIfThoseAreShort) {
   Trace trace = trace_of({stall(0, 50, StallCause::disk), lease("a", 50, 60),
                           work(Activity::read, "", "a", 0, 45, 8 * mib),
-                          work(Activity::copy, "transfer 1", "a", 45, 50, 8 * mib)});
+                          work(Activity::copy, "transfer 1", "a", 45, 50, 4 * mib)});
   const auto advice_with = [&](std::uint64_t used, std::uint64_t budget) {
     trace.counters = {{"host", "weights", "", {{{}, used}}},
                       {"host", "weights budget", "", {{{}, budget}}}};
     return judge(trace).at(0).advice.at(1);
   };
-  EXPECT_THAT(advice_with(60 * mib, 64 * mib), HasSubstr("Raise host.weights"));
+  EXPECT_THAT(advice_with(62 * mib, 64 * mib), HasSubstr("Raise host.weights"));
+  EXPECT_THAT(advice_with(58 * mib, 64 * mib), HasSubstr("device's budget"));  // 4 MiB, narrowed
   EXPECT_THAT(advice_with(0, 64 * mib), HasSubstr("Raise the device's budget"));
 }
 
