@@ -73,7 +73,8 @@ def test_pytorch_takes_weights_that_outlive_their_runtime(build_dir, tmp_path):
     from safetensors.torch import save_file
 
     names = """bool uint8 uint16 uint32 uint64 int8 int16 int32 int64 float16 bfloat16 float32
-        float64 complex64 float8_e4m3fn float8_e5m2 float8_e4m3fnuz float8_e5m2fnuz float8_e8m0fnu"""
+        float64 complex64 float8_e4m3fn float8_e5m2 float8_e4m3fnuz float8_e5m2fnuz
+        float8_e8m0fnu"""
     numbers = torch.arange(1, 25).reshape(2, 3, 4).float()
     stored = {f"h.0.{name}": numbers.to(getattr(torch, name), copy=True) for name in names.split()}
     save_file(stored, tmp_path / "model.safetensors")

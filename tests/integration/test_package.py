@@ -10,6 +10,7 @@ import tarfile
 import numpy as np
 import pytest
 
+from c_hosts import check_dlopen_host, check_opencl_host
 from conftest import ROOT, Command
 from mpirun import mpirun, require_mpi
 
@@ -82,6 +83,11 @@ def check_host(build_template, layers, layers_file):
     return check
 
 
+def pkg_config(libraries, *options):
+    search = {"PKG_CONFIG_PATH": str(libraries / "pkgconfig")}
+    return shlex.split(run("pkg-config", *options, "hoist", env=search))
+
+
 def exports(file):
     return run("nm", "--dynamic", "--defined-only", "--demangle", "-j", file).splitlines()
 
@@ -116,10 +122,11 @@ def test_the_examples_of_configs_come_with_their_schema(prefix, installed):
 
 def test_no_file_leads_back_to_where_it_was_built_or_installed(prefix, build_dir):
     for file in filter(lambda path: path.is_file(), prefix.rglob("*")):
-        is_program = file.read_bytes().startswith(b"\x7fELF")
-        text = run("readelf", "--dynamic", file) if is_program else file.read_text()
+        content = file.read_bytes()
+        if content.startswith(b"\x7fELF"):
+            content = run("readelf", "--dynamic", file).encode()
         for folder in (f"{ROOT}/", f"{build_dir}/", str(prefix.with_name("installed"))):
-            assert folder not in text, file
+            assert folder.encode() not in content, file
 
 
 def test_the_library_has_a_versioned_name_and_exports_only_its_api(libraries):
@@ -129,6 +136,13 @@ def test_the_library_has_a_versioned_name_and_exports_only_its_api(libraries):
     symbols = exports(libraries / "libhoist.so")
     assert "typeinfo for hoist::Error" in symbols
     assert [name for name in symbols if not re.match(r"([a-z ]+ for )?hoist(::|rt_)", name)] == []
+
+
+def test_the_library_exports_each_function_of_the_c_api(prefix, libraries):
+    declared = re.findall(r" (hoistrt_\w+)\([^*]", (prefix / "include/hoist/hoist.h").read_text())
+    exported = [name for name in exports(libraries / "libhoist.so") if name.startswith("hoistrt_")]
+    assert "hoistrt_version" in declared
+    assert sorted(declared) == sorted(exported)
 
 
 def test_headers_include_only_each_other_and_the_standard_library(prefix):
@@ -156,11 +170,39 @@ def test_an_application_builds_through_find_package(prefix, check_host, tmp_path
 
 
 def test_an_application_builds_through_pkg_config(libraries, check_host, tmp_path):
-    search = {"PKG_CONFIG_PATH": str(libraries / "pkgconfig")}
-    flags = shlex.split(run("pkg-config", "--cflags", "--libs", "hoist", env=search))
+    flags = pkg_config(libraries, "--cflags", "--libs")
     shutil.copy(ROOT / "tests/sdk/host/main.cpp", tmp_path)
     run("c++", "-std=c++20", "main.cpp", *flags, "-o", "host", cwd=tmp_path)
     check_host(tmp_path / "host", LD_LIBRARY_PATH=str(libraries))
+
+
+def test_the_c_example_is_strict_c99_and_clean_under_asan(prefix, libraries, pocl, tmp_path):
+    sources = (prefix / "share/hoist/examples/opencl").glob("*.c")
+    flags = [*STRICT_C.split(), "-pedantic", "-fsanitize=address,undefined", "-g"]
+    linked = [*pkg_config(libraries, "--cflags", "--libs"), "-lOpenCL", "-lm"]
+    run("cc", *flags, *sources, *linked, "-o", "host", cwd=tmp_path)
+    # The reasons for the launcher and the option are in tools/check.
+    can_fix_addresses = (
+        subprocess.run(["setarch", "-R", "true"], capture_output=True).returncode == 0
+    )
+    check_opencl_host(
+        *(["setarch", "-R"] if can_fix_addresses else []),
+        tmp_path / "host",
+        LD_LIBRARY_PATH=str(libraries),
+        ASAN_OPTIONS="intercept_tls_get_addr=0",
+    )
+
+
+def test_a_project_in_c_alone_builds_through_find_package(prefix, pocl, tmp_path):
+    source = prefix / "share/hoist/examples/opencl"
+    check_opencl_host(build_project(source, tmp_path, prefix) / "hoist-opencl-host")
+
+
+def test_a_program_that_is_not_linked_to_it_runs_a_model(libraries, layers, layers_file, tmp_path):
+    shutil.copy(ROOT / "tests/sdk/dlopen_host.c", tmp_path)
+    flags = [*STRICT_C.split(), *pkg_config(libraries, "--cflags")]
+    run("cc", *flags, "dlopen_host.c", "-ldl", "-o", "host", cwd=tmp_path)
+    check_dlopen_host(tmp_path / "host", libraries / "libhoist.so.0", layers, layers_file)
 
 
 def test_the_mpi_component_is_found_and_alone_links_mpi(build_dir, prefix, libraries, tmp_path):

@@ -45,20 +45,20 @@ static void check_cl(cl_int status) {
 
 /* ---- The host's own OpenCL ------------------------------------------------------------------ */
 
-struct engine {
+struct Engine {
   cl_command_queue queue;
   cl_kernel kernel;
   cl_mem activations[2]; /* each layer reads one and writes the other */
 };
 
 /* Queues share buffers only within a context, so this joins the context of one of Hoist's. */
-static struct engine engine_create(cl_command_queue beside) {
+static struct Engine engine_create(cl_command_queue beside) {
   cl_context context = NULL;
   cl_device_id device = NULL;
   check_cl(clGetCommandQueueInfo(beside, CL_QUEUE_CONTEXT, sizeof(cl_context), &context, NULL));
   check_cl(clGetCommandQueueInfo(beside, CL_QUEUE_DEVICE, sizeof(cl_device_id), &device, NULL));
 
-  struct engine engine;
+  struct Engine engine;
   cl_int status = CL_SUCCESS;
   engine.queue = clCreateCommandQueue(context, device, 0, &status);
   check_cl(status);
@@ -76,13 +76,13 @@ static struct engine engine_create(cl_command_queue beside) {
   return engine;
 }
 
-static void engine_destroy(const struct engine* engine) {
+static void engine_destroy(const struct Engine* engine) {
   for (int i = 0; i < 2; ++i) check_cl(clReleaseMemObject(engine->activations[i]));
   check_cl(clReleaseKernel(engine->kernel));
   check_cl(clReleaseCommandQueue(engine->queue));
 }
 
-static void engine_queue_layer(const struct engine* engine, uint64_t layer,
+static void engine_queue_layer(const struct Engine* engine, uint64_t layer,
                                const hoistrt_tensor* weight, const hoistrt_tensor* bias) {
   cl_kernel kernel = engine->kernel;
   check_cl(clSetKernelArg(kernel, 0, sizeof(cl_mem), &weight->data));
@@ -112,7 +112,7 @@ static cl_command_queue queue_of(const hoistrt_device* device) {
 
 /* Only queues. The queue waits for each layer's weights, and the next ones follow meanwhile. */
 static void queue_pass(const hoistrt_model* model, const hoistrt_stream* stream,
-                       const struct engine* engine) {
+                       const struct Engine* engine) {
   hoistrt_model_info info = {.struct_size = sizeof info};
   check(hoistrt_model_describe(model, &info, &message));
   for (uint64_t layer = 0; layer < info.group_count; ++layer) {
@@ -181,7 +181,7 @@ int main(int argc, char** argv) {
   float x[WIDTH];
   hoistrt_stream* stream = NULL;
   hoistrt_buffer* buffer = NULL;
-  const struct engine engine = engine_create(queue_of(device));
+  const struct Engine engine = engine_create(queue_of(device));
   const hoistrt_native queue = {HOISTRT_NATIVE_CL_QUEUE, engine.queue, 0};
   const hoistrt_native memory = {HOISTRT_NATIVE_CL_MEM, engine.activations[0], 0};
   check(hoistrt_stream_import(device, &queue, &stream, &message));
