@@ -185,7 +185,8 @@ std::uint64_t Venue::evict(std::uint64_t bytes, bool all_or_nothing) {
   const auto is_needed = [](const Model* model) {
     return model->store().is_read_by(ThreadRole::served());
   };
-  if (std::ranges::any_of(models, is_needed)) return 0;
+  if (std::ranges::any_of(models, is_needed) || departures_.waits_for(ThreadRole::served()))
+    return 0;
   std::erase_if(models, [](const Model* model) { return !model->may_be_evicted(); });
 
   const std::uint64_t leaving = departures_.bytes();

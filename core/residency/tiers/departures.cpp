@@ -1,12 +1,14 @@
 #include "residency/tiers/departures.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "residency/tiers/placement.hpp"
 
 namespace hoist::residency {
 
-void Departures::add(const void* owner, std::vector<Buffer> memory, std::vector<Operation> after) {
+void Departures::add(const void* owner, std::vector<Buffer> memory, std::vector<Operation> after,
+                     std::vector<const void*> readers) {
   if (memory.empty()) return;
   const auto bytes = std::make_shared<std::atomic<std::uint64_t>>(0);
   for (const Buffer& buffer : memory) *bytes += buffer.bytes();
@@ -18,6 +20,7 @@ void Departures::add(const void* owner, std::vector<Buffer> memory, std::vector<
     }
   };
   submit(owner, bytes, std::shared_ptr<const void>(nullptr, std::move(free)), std::move(after));
+  batches_.back().readers = std::move(readers);
 }
 
 void Departures::add(std::vector<std::shared_ptr<const void>> host_memory) {
@@ -49,6 +52,13 @@ std::vector<Operation> Departures::pending() const {
     if (!Users::has_ended(batch.operation)) operations.push_back(batch.operation);
   }
   return operations;
+}
+
+bool Departures::waits_for(const void* stream) const {
+  return stream != nullptr && std::ranges::any_of(batches_, [&](const Batch& batch) {
+           return std::ranges::count(batch.readers, stream) > 0 &&
+                  !Users::has_ended(batch.operation);
+         });
 }
 
 }  // namespace hoist::residency

@@ -16,8 +16,9 @@ class Departures {
  public:
   explicit Departures(schedule::Scheduler& scheduler) : scheduler_(scheduler) {}
 
-  /// `owner` only tells batches apart.
-  void add(const void* owner, std::vector<Buffer> memory, std::vector<Operation> after);
+  /// `owner` only tells batches apart, and `readers` which streams `after` waits for.
+  void add(const void* owner, std::vector<Buffer> memory, std::vector<Operation> after,
+           std::vector<const void*> readers);
   /// Host memory, which its users keep alive by themselves.
   void add(std::vector<std::shared_ptr<const void>> host_memory);
 
@@ -25,6 +26,7 @@ class Departures {
   [[nodiscard]] std::uint64_t bytes(const void* owner = nullptr) const noexcept;
   /// The operations that have not ended.
   [[nodiscard]] std::vector<Operation> pending() const;
+  [[nodiscard]] bool waits_for(const void* stream) const;
 
  private:
   using Counter = std::shared_ptr<std::atomic<std::uint64_t>>;
@@ -32,6 +34,7 @@ class Departures {
     const void* owner;
     Counter bytes;
     Operation operation;
+    std::vector<const void*> readers{};
   };
 
   void submit(const void* owner, Counter bytes, std::shared_ptr<const void> cargo,

@@ -169,7 +169,10 @@ void Store::drop(Arena& arena, Batch& batch) {
 void Store::send_off(Batch batch) {
   if (batch.memory.empty()) return;
   append_readers_to(batch.after);
-  departures_.add(this, std::move(batch.memory), std::move(batch.after));
+  std::vector<const void*> readers;
+  readers.reserve(streams_.size());
+  for (const auto& known : streams_) readers.push_back(known.lock().get());
+  departures_.add(this, std::move(batch.memory), std::move(batch.after), std::move(readers));
 }
 
 void Store::note_stream(const StreamPtr& stream) {

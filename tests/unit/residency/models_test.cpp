@@ -200,6 +200,20 @@ TEST_F(Models, ReclaimedBytesReturnToTheDriver) {
   EXPECT_EQ(sim->memory().free_bytes, 3 * one_layer) << "the next pass leaves them alone";
 }
 
+TEST_F(Models, AFunctionOnAStreamDoesNotWaitForWeightsThatWaitForIt) {
+  start(8);
+  std::optional<Model> model = load(0);
+  run(0, *model);
+  std::uint64_t reclaimed = 1;
+  sim->stream().run([&] {
+    model.reset();
+    reclaimed = sim->reclaim(one_layer);
+  });
+  sim->stream().synchronize();
+  EXPECT_EQ(reclaimed, 0);
+  EXPECT_NO_THROW(std::ignore = sim->allocate(8 * one_layer));
+}
+
 TEST_F(Models, WeightsStopTakingBackWhatEachPassNeeds) {
   start(8);
   const Model model = load(0);
