@@ -7,7 +7,7 @@ option(HOIST_BUILD_PYTHON "Build the Python package" ON)
 option(HOIST_BUILD_MPI "Build the MPI component" ON)
 option(HOIST_WERROR "Treat compiler warnings as errors" OFF)
 option(HOIST_REQUIRE_ALL "Fail, rather than skip, when a plugin or a suite cannot be built" OFF)
-option(HOIST_UNITY "Compile each folder as one unit" OFF)
+option(HOIST_UNITY "Compile each folder as one unit" ON)
 set(HOIST_SANITIZE "" CACHE STRING "What to pass to -fsanitize=")
 
 include(cmake/toolchain.cmake)

@@ -1,8 +1,8 @@
 # Compiles the C++ sources of each folder of a target as one unit, which reads the standard headers
-# once instead of once a file. The sanitizer builds and clang-tidy need that to fit two cores; the
-# release build keeps files apart, and so still finds a missing include.
+# once instead of once a file. Reading them is three quarters of what a file costs.
 #
-# The price: names in unnamed namespaces must be unique within their folder.
+# The price: names in unnamed namespaces must be unique within their folder, and a file's missing
+# include shows only with -DHOIST_UNITY=OFF.
 function(hoist_unify directory)
   get_directory_property(targets DIRECTORY ${directory} BUILDSYSTEM_TARGETS)
   foreach(target IN LISTS targets)
