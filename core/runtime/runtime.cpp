@@ -1,11 +1,17 @@
 #include "hoist/runtime.hpp"
 
 #include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <cstdlib>
+#include <functional>
+#include <thread>
 #include <utility>
 
 #include "base/access.hpp"
 #include "base/fail.hpp"
 #include "base/machine.hpp"
+#include "base/thread_role.hpp"
 #include "hoist/text.hpp"
 #include "runtime/budgets.hpp"
 #include "runtime/parts.hpp"
@@ -65,6 +71,21 @@ std::vector<Device> handles_of(const std::vector<runtime::DevicePtr>& states) {
   return devices;
 }
 
+/// Runs `job` on a new thread. An exit gives it a few seconds, so that the drivers are not unloaded
+/// under it, but no more, since it may be waiting for the function that exits.
+void finish_in_background(std::function<void()> job) {
+  using namespace std::chrono_literals;
+  static std::atomic<unsigned> unfinished = 0;
+  [[maybe_unused]] static const int registered = std::atexit([] {
+    for (int i = 0; i < 5000 && unfinished > 0; ++i) std::this_thread::sleep_for(1ms);
+  });
+  ++unfinished;
+  std::thread([job = std::move(job)] {
+    job();
+    --unfinished;
+  }).detach();
+}
+
 }  // namespace
 
 Runtime::Parts::Parts(const std::shared_ptr<const config::Settings>& settings,
@@ -105,9 +126,20 @@ Device Runtime::Parts::device_of(const Stream& stream) {
   return Access::make<Device>(std::move(state));
 }
 
-// The child of a fork has none of the threads that this would wait for, so there it is left alone.
 void Runtime::Dismantle::operator()(Parts* parts) const noexcept {
-  if (!parts->commons.birthplace.is_inherited()) delete parts;
+  // The child of a fork has none of the threads that this would wait for.
+  if (parts->commons.birthplace.is_inherited()) return;
+  if (ThreadRole::served() == nullptr) {
+    delete parts;
+    return;
+  }
+  // It might wait for this very thread. Only the log must end now, for its sink may be gone next.
+  parts->commons.log.close();
+  try {
+    finish_in_background([parts] { delete parts; });
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+    // The system has no more threads, so the runtime stays until the process ends.
+  }
 }
 
 Runtime::Runtime(const Config& config, LogSink sink) : Runtime(config, Policy(), std::move(sink)) {}

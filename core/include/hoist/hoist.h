@@ -128,7 +128,8 @@ typedef struct hoistrt_region {
 
 /* Work of the host's. `call` runs once at most, on any thread, and must not unwind. To fail, it
  * returns a status and writes the message. `release` may be null. Otherwise it runs exactly once,
- * on any thread: after `call`, or in its place if the work is cancelled or was refused. */
+ * on any thread: after `call`, or in its place if the work is cancelled or was refused. It
+ * may destroy handles, but must not wait for Hoist. */
 typedef struct hoistrt_function {
   void* context;
   hoistrt_status (*call)(void* context, hoistrt_message* message);
@@ -162,8 +163,8 @@ typedef struct hoistrt_runtime_options {
 HOISTRT_API hoistrt_status hoistrt_runtime_create(const hoistrt_runtime_options* options,
                                                   hoistrt_runtime** runtime,
                                                   hoistrt_message* message);
-/* Cancels the operations that have not started, and waits for the rest and for the log. Do not
- * call it from a function that the runtime calls. */
+/* Cancels the operations that have not started, and waits for the rest and for the log. Within a
+ * hoistrt_function it waits only for the log, and a new thread does the rest. */
 HOISTRT_API void hoistrt_runtime_destroy(hoistrt_runtime* runtime);
 
 enum { HOISTRT_PLUGIN_LOADED = 0, HOISTRT_PLUGIN_UNAVAILABLE = 1, HOISTRT_PLUGIN_REJECTED = 2 };

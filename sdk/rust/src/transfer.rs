@@ -1,20 +1,24 @@
 //! Copies between devices and the host.
 
+use std::mem::ManuallyDrop;
+use std::sync::Arc;
 use std::time::Duration;
-use std::{fmt, mem, ptr};
+use std::{fmt, mem, ptr, thread};
 
+use crate::callback::is_called_back;
 use crate::{ffi, Element, Error, ErrorKind, Operation, OperationOptions, Region, Result};
 use crate::{Runtime, Stream, View};
 
 /// A copy that owns its end on the host. That is what makes it safe: a borrow would end early if
-/// the transfer were forgotten. Dropping it waits for the copy.
+/// the transfer were forgotten. Dropping it waits for the copy. If a closure that Hoist runs or
+/// cancels drops it, the waiting is left to a new thread.
 #[must_use = "dropping a transfer waits for it, and ignores its error"]
-pub struct Transfer<T> {
-    operation: Operation,
+pub struct Transfer<T: Element> {
+    operation: Arc<Operation>,
     elements: Vec<T>, // Hoist's until the operation has ended, so not even `Debug` reads them
 }
 
-impl<T> Transfer<T> {
+impl<T: Element> Transfer<T> {
     /// To go after, to cancel, or to wait for with a timeout.
     pub fn operation(&self) -> &Operation {
         &self.operation
@@ -27,16 +31,30 @@ impl<T> Transfer<T> {
     }
 }
 
-impl<T> Drop for Transfer<T> {
+impl<T: Element> Drop for Transfer<T> {
     fn drop(&mut self) {
-        // An error may be that of the wait, with the copy still under way.
-        if self.operation.wait().is_err() && self.operation.wait_for(Duration::ZERO) == Ok(false) {
-            mem::forget(mem::take(&mut self.elements));
+        let operation = Arc::clone(&self.operation);
+        let elements = ManuallyDrop::new(mem::take(&mut self.elements));
+        let finish = move || {
+            // An error may be that of the wait, with the copy still under way.
+            if operation.wait().is_ok() || !is_under_way(&operation) {
+                drop(ManuallyDrop::into_inner(elements));
+            }
+        };
+        if is_called_back() && is_under_way(&self.operation) {
+            // This very thread may be the one to end the copy. If no other can be had, it leaks.
+            thread::Builder::new().spawn(finish).ok();
+        } else {
+            finish();
         }
     }
 }
 
-impl<T> fmt::Debug for Transfer<T> {
+fn is_under_way(operation: &Operation) -> bool {
+    operation.wait_for(Duration::ZERO) == Ok(false)
+}
+
+impl<T: Element> fmt::Debug for Transfer<T> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_tuple("Transfer").field(&self.operation).finish()
     }
@@ -53,7 +71,7 @@ impl Runtime {
         let (from, to) = (region_of(&mut elements), to.into().raw());
         // SAFETY: the transfer keeps the elements until the operation has ended.
         let operation = unsafe { self.copy_raw(from, to, None, options) }?;
-        Ok(Transfer { operation, elements })
+        Ok(Transfer { operation: Arc::new(operation), elements })
     }
 
     /// Copies a region to the host. Its bytes are taken as `T`, and not converted.
@@ -67,7 +85,7 @@ impl Runtime {
         let to = region_of(&mut elements);
         // SAFETY: the transfer keeps the elements until the operation has ended, and any bits do.
         let operation = unsafe { self.copy_raw(from.raw(), to, from.memory.leased_on, options) }?;
-        Ok(Transfer { operation, elements })
+        Ok(Transfer { operation: Arc::new(operation), elements })
     }
 
     /// Copies between regions of one size, on any devices, by the best route.

@@ -2,6 +2,7 @@
 #include <array>
 #include <cstring>
 #include <future>
+#include <thread>
 
 #include "host.hpp"
 
@@ -184,6 +185,46 @@ TEST_F(CApi, ABufferThatAStreamKeepsIsNotHandedOutAgain) {
   buffer = get(hoistrt_buffer_allocate, device, 256U);
   EXPECT_NE(get(hoistrt_buffer_native, buffer).value, address);
   gate.set_value();
+}
+
+TEST_F(CApi, AFunctionOrItsReleaseMayDestroyTheRuntime) {
+  for (const std::string place : {"run", "issue", "kernel", "release", "cancel"}) {
+    SCOPED_TRACE(place);
+    auto doomed = start();
+    const auto sim = get(hoistrt_device_find, doomed, "sim");
+    const auto queue = get(hoistrt_stream_default, sim);
+    std::promise<void> gate;
+    const auto wait = [opened = gate.get_future().share()] { opened.wait(); };
+    const auto destroy = [&, wait] {
+      wait();
+      doomed.reset();
+    };
+    const auto on_release = [&] {
+      return std::shared_ptr<void>(nullptr, [&](void*) { doomed.reset(); });
+    };
+
+    Owned<hoistrt_operation> operation;
+    if (place == "kernel") {
+      call(hoistrt_stream_run, queue, function_of(destroy));
+    } else if (place == "issue") {
+      operation = get(hoistrt_operation_issue, doomed, sim, function_of(destroy), plain);
+    } else if (place == "cancel") {
+      operation = get(hoistrt_operation_run, doomed, function_of(wait), plain);
+      const auto next = get(hoistrt_operation_run, doomed, function_of([] {}, on_release()),
+                            after(operation.get()));
+      EXPECT_EQ(get(hoistrt_operation_cancel, next), 1U);
+    } else {
+      const auto work = place == "run" ? function_of(destroy) : function_of(wait, on_release());
+      operation = get(hoistrt_operation_run, doomed, work, plain);
+    }
+    gate.set_value();
+
+    while (attempt_get(hoistrt_stream_create, sim).status == HOISTRT_OK) std::this_thread::yield();
+    EXPECT_TRUE(attempt_get(hoistrt_stream_create, sim).is(HOISTRT_CANCELLED, "destroyed"));
+    call(hoistrt_stream_synchronize, queue);
+    if (operation) attempt(hoistrt_operation_wait, operation, HOISTRT_FOREVER);
+    EXPECT_EQ(doomed, nullptr);
+  }
 }
 
 }  // namespace

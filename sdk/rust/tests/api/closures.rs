@@ -113,3 +113,17 @@ fn a_kernel_may_own_the_last_handles_of_its_stream_and_model() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn a_closure_that_never_runs_may_own_a_transfer_that_fails_with_it() -> Result<()> {
+    let Rig { runtime, device, .. } = Rig::on("sim");
+    let (buffer, (wait, key)) = (device.allocate(4096)?, gate());
+    let fail = move || wait().and(Err(Error::new(ErrorKind::Io, "the first")));
+    let first = runtime.issue(&device, NOW, move |stream| stream.run(fail))?;
+    let after_first = OperationOptions { after: &[&first], ..NOW };
+    let transfer = runtime.download::<u8>(&buffer, after_first)?;
+    let reader = runtime.run(after_first, move || transfer.wait().map(drop))?;
+    drop(key);
+    assert_fails(reader.wait(), ErrorKind::Io, "the first");
+    Ok(())
+}
