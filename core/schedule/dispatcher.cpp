@@ -67,6 +67,11 @@ void Dispatcher::settle(Lock& lock) {
 }
 
 void Dispatcher::dispose_of(Lock& lock, std::span<const NodePtr> nodes) {
+  // These end only after their captures, so one that owns the runtime must not wait for it here,
+  // even on the application's own thread.
+  const void* served = ThreadRole::served();
+  if (served == nullptr) served = is_stepped() ? static_cast<const void*>(&settings_) : &graph;
+  const ThreadRole role(served);
   lock.unlock();
   for (const NodePtr& node : nodes) node->drop_captures();
   lock.lock();
