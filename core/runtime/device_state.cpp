@@ -1,7 +1,6 @@
 #include "runtime/device_state.hpp"
 
 #include <algorithm>
-#include <iterator>
 #include <utility>
 
 #include "base/fail.hpp"
@@ -87,14 +86,25 @@ const DeviceState::Open& DeviceState::open() {
   return *open_;
 }
 
+/// Never waits. A new mark takes a moment even on an idle stream, so it is kept for the next time.
+bool DeviceState::has_finished(Stream& unused) try {
+  if (!last_ticks_.contains(&unused)) last_ticks_.emplace(&unused, unused.mark());
+  return unused.has_reached(last_ticks_.at(&unused));
+} catch (const Error&) {
+  return true;
+}
+
 std::shared_ptr<Stream> DeviceState::adopt(std::shared_ptr<Stream> stream) {
   std::vector<std::shared_ptr<Stream>> unused;
   std::unique_lock lock(mutex_);
   refuse_if_closed();
   if (ThreadRole::served() == nullptr) {
-    const auto idle = std::ranges::partition(streams_, [](auto& s) { return s.use_count() > 1; });
-    std::ranges::move(idle, std::back_inserter(unused));
-    streams_.erase(idle.begin(), idle.end());
+    for (auto& kept : streams_) {
+      if (kept.use_count() > 1 || !has_finished(*kept)) continue;
+      last_ticks_.erase(kept.get());
+      unused.push_back(std::move(kept));
+    }
+    std::erase(streams_, nullptr);
   }
   streams_.push_back(stream);
   open_->pool->watch(stream);

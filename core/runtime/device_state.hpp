@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -75,6 +76,7 @@ class DeviceState {
 
  private:
   void refuse_if_closed() const;
+  [[nodiscard]] bool has_finished(backend::Stream& unused);
   [[nodiscard]] std::shared_ptr<memory::DevicePool> make_pool(
       const std::shared_ptr<backend::Device>& device, std::uint64_t free_bytes,
       const MemoryChoice& defaults) const;
@@ -90,6 +92,7 @@ class DeviceState {
   std::mutex mutex_;  // guards all below
   std::optional<Open> open_;
   std::vector<std::shared_ptr<backend::Stream>> streams_;
+  std::map<const backend::Stream*, std::uint64_t> last_ticks_;  // of those that nobody else keeps
   bool closed_ = false;
 };
 

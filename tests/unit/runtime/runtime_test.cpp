@@ -157,6 +157,24 @@ TEST(Stream, ReportsWhatAFunctionThrewOnceAndCarriesOn) {
   EXPECT_TRUE(throws(ErrorCode::invalid_argument, {"cannot wait"}, [&] { stream.synchronize(); }));
 }
 
+TEST(Stream, MakingOneDoesNotWaitForOneThatWasDropped) {
+  for (const char* id : {"cpu", "sim"}) {
+    bool ran = false;
+    {
+      const Runtime runtime = make_runtime();
+      const Device device = runtime.device(id);
+      Gate gate;
+      device.create_stream().run([&ran, wait = gate.waiter()] {
+        wait();
+        ran = true;
+      });
+      for (int i = 0; i < 3; ++i) device.create_stream().synchronize();
+      gate.open();
+    }
+    EXPECT_TRUE(ran);
+  }
+}
+
 TEST(Stream, TimestampsReadTheDevicesClock) {
   const Runtime runtime = make_runtime();
   const Stream stream = runtime.device("sim").stream();
