@@ -1,5 +1,6 @@
 //! Where a runtime's messages go.
 
+use std::cell::Cell;
 use std::ffi::c_void;
 use std::fmt;
 use std::os::raw::c_char;
@@ -16,6 +17,15 @@ pub enum LogLevel {
     Info,
     Warning,
     Error,
+}
+
+thread_local! {
+    static IS_IN_SINK: Cell<bool> = Cell::default();
+}
+
+/// Whether this thread is running the closure of a [`LogSink`].
+pub(crate) fn is_in_sink() -> bool {
+    IS_IN_SINK.with(Cell::get)
 }
 
 type Writer = Mutex<Box<dyn FnMut(LogLevel, &str) + Send>>;
@@ -47,7 +57,9 @@ impl LogSink {
             _ => LogLevel::Error,
         };
         let mut write = writer.lock().unwrap_or_else(PoisonError::into_inner);
+        IS_IN_SINK.with(|flag| flag.set(true));
         guarded(|| write(level, &line)).ok();
+        IS_IN_SINK.with(|flag| flag.set(false));
     }
 }
 

@@ -4,8 +4,8 @@ use std::mem::ManuallyDrop;
 use std::path::Path;
 use std::{ptr, thread};
 
-use crate::callback::is_called_back;
 use crate::handle::{flag, struct_size, Handle};
+use crate::log::is_in_sink;
 use crate::text::Strings;
 use crate::{ffi, Error, ErrorKind, LogSink, Result};
 
@@ -26,7 +26,8 @@ pub struct RuntimeOptions<'a> {
 ///
 /// Dropping it cancels the operations that have not started, and waits for the rest and for the
 /// log. Other handles may outlive it, but it takes no more work from them. If a closure that Hoist
-/// runs drops it, the waiting is left to a new thread.
+/// runs drops it, only the log is waited for, and a new thread does the rest. If a [`LogSink`]
+/// drops it, that thread does it all.
 #[derive(Debug)]
 pub struct Runtime(Option<Parts>); // `None` only while it is dropped
 
@@ -64,8 +65,9 @@ impl Runtime {
 
 impl Drop for Runtime {
     fn drop(&mut self) {
-        if is_called_back() {
-            // It would wait for this very thread. If no other can be had, it leaks.
+        // The library sees to any other closure, and also lets its thread finish before an exit.
+        if is_in_sink() {
+            // The sink must outlast this call of it. If no other thread can be had, it leaks.
             let parts = ManuallyDrop::new(self.0.take());
             let destroy = move || drop(ManuallyDrop::into_inner(parts));
             thread::Builder::new().spawn(destroy).ok();

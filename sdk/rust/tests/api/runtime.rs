@@ -104,6 +104,34 @@ fn the_log_goes_to_a_closure_which_may_panic_and_is_dropped_with_the_runtime() -
 }
 
 #[test]
+fn a_runtime_that_a_closure_drops_has_ended_its_log_by_then() -> Result<()> {
+    let (alive, sink_dropped) = mpsc::channel();
+    let runtime = runtime_with("", Some(LogSink::new(move |_, _| alive.send(()).unwrap())))?;
+    let (give, take) = mpsc::channel::<Runtime>();
+    let operation = runtime.run(NOW, move || {
+        drop(take.recv());
+        assert_eq!(sink_dropped.try_recv(), Err(mpsc::TryRecvError::Disconnected));
+        Ok(())
+    })?;
+    give.send(runtime).unwrap();
+    operation.wait()
+}
+
+#[test]
+fn a_sink_may_drop_its_own_runtime() -> Result<()> {
+    let (give, take) = mpsc::channel::<Runtime>();
+    let (sender, lines) = mpsc::channel();
+    let sink = LogSink::new(move |_, line| {
+        drop(take.recv());
+        sender.send(line.to_owned()).unwrap();
+    });
+    give.send(runtime_with("backends.absent.size = 1", Some(sink))?).unwrap();
+    drop(give);
+    assert!(lines.iter().collect::<String>().contains("backends.absent"));
+    Ok(())
+}
+
+#[test]
 fn the_policy_answers_with_its_reasons() -> Result<()> {
     let runtime = runtime();
     let cpu = runtime.device("cpu")?;
