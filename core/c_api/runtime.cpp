@@ -16,6 +16,9 @@ static_assert(static_cast<int>(PluginStatus::loaded) == HOISTRT_PLUGIN_LOADED &&
 Config config_of(const hoistrt_runtime_options& options) {
   std::optional<std::filesystem::path> file;
   if (options.config_file != nullptr) file = options.config_file;
+  if (file && file->empty()) {
+    fail(ErrorCode::invalid_argument, "options: config_file is empty; leave it null for none");
+  }
   Config config;
   if ((options.flags & HOISTRT_RUNTIME_ISOLATED) == 0) {
     config = Config::from_environment(file);

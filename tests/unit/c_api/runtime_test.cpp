@@ -24,6 +24,13 @@ TEST_F(CApi, TextWinsOverTheEnvironmentWhichWinsOverTheFileUnlessItIsIgnored) {
   ::unsetenv("HOIST_BACKENDS__SIM__MEMORY");
 }
 
+TEST_F(CApi, AnEmptyPathForTheConfigIsRefusedByName) {
+  auto options = blank<hoistrt_runtime_options>();
+  options.config_file = "";
+  EXPECT_TRUE(
+      attempt_get(hoistrt_runtime_create, options).is(HOISTRT_INVALID_ARGUMENT, "config_file"));
+}
+
 TEST_F(CApi, TheLogReachesTheHostBeforeTheRuntimeIsGone) {
   std::string lines;
   hoistrt_runtime_options options{};
