@@ -1,4 +1,5 @@
 // Devices, and the streams and buffers that they make.
+#include "base/text.hpp"
 #include "c_api/function.hpp"
 #include "c_api/handles.hpp"
 
@@ -33,7 +34,8 @@ hoistrt_status hoistrt_device_find(const hoistrt_runtime* runtime, const char* i
                                    hoistrt_device** device, hoistrt_message* message) {
   return make(device, message, [&] {
     const Runtime& owner = need(runtime, "runtime").runtime;
-    return hoistrt_device{need_text(id, "id") == "auto" ? owner.best_device() : owner.device(id)};
+    const bool is_auto = lower_case(need_text(id, "id")) == "auto";
+    return hoistrt_device{is_auto ? owner.best_device() : owner.device(id)};
   });
 }
 

@@ -2,6 +2,7 @@
 #include <span>
 #include <utility>
 
+#include "base/text.hpp"
 #include "c_api/handles.hpp"
 
 using namespace hoist;
@@ -41,7 +42,7 @@ ModelOptions model_options_of(const hoistrt_model_options& given) {
   if (given.name != nullptr) options.name = given.name;
   if (given.role != nullptr) options.role = parse_role(given.role);
   if (given.dtype != nullptr) {
-    options.auto_dtype = std::string_view(given.dtype) == "auto";
+    options.auto_dtype = lower_case(given.dtype) == "auto";
     if (!options.auto_dtype) options.dtype = parse_dtype(given.dtype);
   }
   if (given.memory_bytes > 0) options.memory = given.memory_bytes;

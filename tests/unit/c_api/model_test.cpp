@@ -148,7 +148,7 @@ TEST_F(CApi, TheConfigNamesAModelAndItsSettingsWin) {
     auto options = blank<hoistrt_model_options>();
     options.name = name;
     options.device = wanted;
-    options.dtype = wanted != nullptr ? "bf16" : "auto";
+    options.dtype = wanted != nullptr ? "bf16" : "Auto";
     const auto model = get(hoistrt_model_load, named, options);
     const hoistrt_model_info info = get(hoistrt_model_describe, model);
     return std::string(info.device) + " " + info.dtype;

@@ -65,6 +65,8 @@ TEST_F(CApi, TheBestDeviceIsThePreferredOneAndASimulatedOneSaysSo) {
   const auto best = get(hoistrt_device_find, runtime, "auto");
   const hoistrt_device_info cpu = get(hoistrt_device_describe, best);
   EXPECT_STREQ(cpu.backend, "cpu");
+  const auto in_capitals = get(hoistrt_device_find, runtime, "AUTO");
+  EXPECT_STREQ(get(hoistrt_device_describe, in_capitals).backend, "cpu");
   const std::uint32_t telling = HOISTRT_DEVICE_HOST_ADDRESSABLE | HOISTRT_DEVICE_SIMULATED;
   EXPECT_EQ(cpu.flags & telling, HOISTRT_DEVICE_HOST_ADDRESSABLE);
   EXPECT_EQ(get(hoistrt_device_describe, device).flags & telling, HOISTRT_DEVICE_SIMULATED);
