@@ -92,6 +92,7 @@ Outlook::Outlook(const Blueprint& blueprint, const Patching& patching, const Fac
       knows_compute(blueprint.options.compute_time || history.is_timed()) {
   pass.alignment = blueprint.alignment;
   pass.overlaps = facilities.device().info().overlaps_copies && blueprint.options.prefetch;
+  pass.shares_processors = facilities.device().info().host_addressable;
   for (const Unit& unit : blueprint.units) {
     const std::uint64_t wire = patching.wire_bytes(blueprint.within(unit, 0, unit.bytes()));
     pass.groups.push_back(

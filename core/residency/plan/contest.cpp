@@ -38,6 +38,19 @@ Pass hardest_form_of(const Pass& pass, double streamed_share) {
   return hardest;
 }
 
+/// How long the link is busy in a pass, if nothing is found in the ring.
+double streaming_seconds(const Pass& pass, const Residency& resident) {
+  double seconds = 0;
+  for (const Pass::Step& step : pass.steps) {
+    const Pass::Group& group = pass.groups[step.group];
+    const std::uint64_t stretch = group.bytes - resident[step.group];
+    if (stretch == 0) continue;
+    seconds += step.probability * group.load_seconds * static_cast<double>(stretch) /
+               static_cast<double>(group.bytes);
+  }
+  return seconds;
+}
+
 /// Roughly the least that a pass can take, at a fraction of the cost of simulating it.
 double link_seconds(const Pass& pass, const Residency& resident, std::uint64_t ring_bytes) {
   std::vector<bool> seen(resident.size());
@@ -87,7 +100,8 @@ double Contest::enter(Residency resident, std::uint64_t ring_bytes, double to_be
   const double price = has_cuts(pass_, resident) ? price_of_cuts : 1;
   if (seconds >= to_beat || seconds * price > best_score_) return seconds;
   const double hardest = std::max(simulate(hardest_, resident, ring), seconds);
-  const double score = price * (seconds + weight_of_hardest * (hardest - seconds));
+  const double toll = pass_.shares_processors ? streaming_seconds(pass_, resident) : 0;
+  const double score = price * (seconds + toll + weight_of_hardest * (hardest - seconds));
   if (score < best_score_ * winning_margin) {
     best_ = {std::move(resident), ring, spare, seconds};
     best_score_ = score;

@@ -28,6 +28,8 @@ struct Pass {
   std::vector<Step> steps;
   std::uint64_t alignment = 1;
   bool overlaps = true;  ///< whether a load can run while the device computes
+  /// Whether loads use the processors that compute, so that even one that is hidden has a cost.
+  bool shares_processors = false;
 };
 
 struct PassPlan {

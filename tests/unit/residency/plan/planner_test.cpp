@@ -111,6 +111,21 @@ TEST(Planner, HidesStreamingBehindLongComputeWithoutCuts) {
   EXPECT_EQ(std::ranges::count(plan.resident, 100) * 100, plan.resident_bytes());
 }
 
+TEST(Planner, StreamsLessWhereLoadsShareTheProcessorsWithCompute) {
+  // A longer ring is filled during each of two long steps, so it saves time though more is loaded.
+  Pass pass = pass_of(Sizes(16, 100), 160);
+  pass.steps[7].compute_seconds = pass.steps[15].compute_seconds = 450;
+  const PassPlan apart = plan_pass(pass, {800});
+  pass.shares_processors = true;
+  const PassPlan shared = plan_pass(pass, {800});
+  expect_sound(pass, shared);
+  EXPECT_GT(shared.resident_bytes(), apart.resident_bytes());
+  const auto busy = [](const PassPlan& plan) {
+    return plan.seconds + static_cast<double>(1600 - plan.resident_bytes());
+  };
+  EXPECT_LE(busy(shared), busy(apart));
+}
+
 TEST(Planner, KeepsGroupsResidentEvenWhenComputeWouldHideStreamingThemAll) {
   const PassPlan plan = plan_pass(pass_of(Sizes(12, 100), 9000), {600, 600});
   EXPECT_EQ(std::ranges::count(plan.resident, 100), 4);
