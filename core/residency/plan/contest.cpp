@@ -43,10 +43,7 @@ double streaming_seconds(const Pass& pass, const Residency& resident) {
   double seconds = 0;
   for (const Pass::Step& step : pass.steps) {
     const Pass::Group& group = pass.groups[step.group];
-    const std::uint64_t stretch = group.bytes - resident[step.group];
-    if (stretch == 0) continue;
-    seconds += step.probability * group.load_seconds * static_cast<double>(stretch) /
-               static_cast<double>(group.bytes);
+    seconds += step.probability * group.seconds_to_load(group.bytes - resident[step.group]);
   }
   return seconds;
 }
@@ -62,8 +59,7 @@ double link_seconds(const Pass& pass, const Residency& resident, std::uint64_t r
     if (stretch == 0 || seen[step.group]) continue;
     seen[step.group] = true;
     streamed += stretch;
-    seconds += step.probability * group.load_seconds * static_cast<double>(stretch) /
-               static_cast<double>(group.bytes);
+    seconds += step.probability * group.seconds_to_load(stretch);
   }
   return streamed > 2 * ring_bytes ? seconds : 0;  // or much of it may stay in the ring
 }

@@ -81,10 +81,7 @@ class Simulation {
   }
 
   [[nodiscard]] double load_seconds(std::size_t group) const {
-    const Pass::Group& whole = pass_.groups[group];
-    if (stretch(group) == 0) return 0;
-    return whole.load_seconds * static_cast<double>(stretch(group)) /
-           static_cast<double>(whole.bytes);
+    return pass_.groups[group].seconds_to_load(stretch(group));
   }
 
   const Pass& pass_;

@@ -10,10 +10,14 @@ namespace hoist::residency {
 struct Pass {
   struct Group {
     std::uint64_t bytes = 0;
-    double load_seconds = 0;  ///< of the whole group; a part costs its share
+    double load_seconds = 0;  ///< of the whole group
     /// Rising offsets, above 0 and below `bytes`, at which the group may be split.
     std::vector<std::uint64_t> cuts{};
     bool stays = false;  ///< must be wholly resident
+
+    [[nodiscard]] double seconds_to_load(std::uint64_t part) const noexcept {
+      return part == 0 ? 0 : load_seconds * static_cast<double>(part) / static_cast<double>(bytes);
+    }
   };
   struct Step {
     std::size_t group = 0;
