@@ -3,7 +3,9 @@
 #include <unistd.h>
 
 #include <array>
+#include <chrono>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "gate.hpp"
@@ -116,6 +118,16 @@ void allocate_recovers_from_a_full_device(const Target& target) {
   device.check_block(device.allocate(step), kibibyte, "allocate", "after running out of memory");
 }
 
+/// Waits until nothing else takes memory. Giving it back can hide a leak but never feign one.
+bool settles(const Device& device, std::uint64_t tolerance) {
+  for (int look = 0; look < 40; ++look) {
+    const std::uint64_t before = free_bytes(device);
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    if (free_bytes(device) + tolerance > before) return true;
+  }
+  return false;
+}
+
 // Other processes move the figure too, so one clean attempt is enough.
 void cache_or_free_returns_memory(const Target& target) {
   Session session(target);
@@ -135,6 +147,7 @@ void cache_or_free_returns_memory(const Target& target) {
     for (const Block& block : blocks) session.release(block.memory);
     empty_cache(device);
     if (free_bytes(device) + step > before) return;
+    if (!settles(device, step / 4)) skip("other processes keep taking the device's memory");
   }
   fail(device.group(HOIST_GROUP_CACHE) != nullptr ? "cache" : "allocate",
        "memory that was freed does not come back in memory_query");
