@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(hoist VERSION 0.1.0 LANGUAGES C CXX)
+project(hoist VERSION 1.0.0 LANGUAGES C CXX)
 
 option(HOIST_BUILD_TESTS "Build the tests and benchmarks" ON)
 option(HOIST_BUILD_EXAMPLES "Build the example applications" ON)
@@ -14,6 +14,7 @@ include(cmake/toolchain.cmake)
 if(HOIST_UNITY)
   include(cmake/unity.cmake)
 endif()
+include(cmake/exports.cmake)
 include(sdk/cmake/hoist-plugin.cmake)
 include(cmake/dependencies.cmake)
 

@@ -48,6 +48,7 @@ install(FILES LICENSE TYPE DOC)
 
 configure_package_config_file(sdk/cmake/hoist-config.cmake.in ${generated}/hoist-config.cmake
   INSTALL_DESTINATION ${package_folder} PATH_VARS plugin_folder NO_SET_AND_CHECK_MACRO)
+# A project is compiled against what it finds, and its source suits every later minor version.
 write_basic_package_version_file(${generated}/hoist-config-version.cmake
   COMPATIBILITY SameMajorVersion)
 install(EXPORT hoist NAMESPACE hoist:: FILE hoist-targets.cmake DESTINATION ${package_folder})

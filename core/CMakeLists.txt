@@ -36,9 +36,6 @@ target_include_directories(hoist PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE
 target_compile_features(hoist PUBLIC cxx_std_20)
 target_link_libraries(hoist PRIVATE hoist_objects
   $<TARGET_OBJECTS:hoist_tensor> $<TARGET_OBJECTS:hoist_shared_parts>)
-set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+hoist_export_api(hoist)
 # dlclose leaves it mapped, like its plugins: a runtime that is still alive has threads in it.
-target_link_options(hoist PRIVATE
-  LINKER:--version-script=${exports} LINKER:--no-undefined LINKER:-z,nodelete)
-set_target_properties(hoist PROPERTIES
-  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} LINK_DEPENDS ${exports})
+target_link_options(hoist PRIVATE LINKER:-z,nodelete)

@@ -5,6 +5,7 @@
 #include <array>
 #include <chrono>
 #include <deque>
+#include <iterator>
 #include <numeric>
 #include <ranges>
 #include <utility>
@@ -53,7 +54,7 @@ void require_same_pass(const Job& job, const Workload& workload, const SplitOpti
   }
 }
 
-/// Stages exchange what they compute, so all need one dtype: f32 where the devices' choices differ.
+/// Settles an automatic dtype among the devices of all ranks.
 ModelOptions with_one_dtype(const Job& job, const Runtime& runtime, const Checkpoint& checkpoint,
                             const std::vector<Device>& devices, ModelOptions options) {
   std::vector<std::optional<DType>> own;
@@ -61,10 +62,9 @@ ModelOptions with_one_dtype(const Job& job, const Runtime& runtime, const Checkp
   for (const Device& device : devices) {
     own.push_back(runtime.choose(checkpoint, device, options).dtype);
   }
-  const auto all = exchange_records(job, own);
-  if (!std::exchange(options.auto_dtype, false)) return options;
-  const auto is_alike = [&](std::optional<DType> dtype) { return dtype == own.front(); };
-  options.dtype = std::ranges::all_of(std::views::join(all), is_alike) ? own.front() : DType::f32;
+  std::vector<std::optional<DType>> all;
+  std::ranges::copy(exchange_records(job, own) | std::views::join, std::back_inserter(all));
+  if (std::exchange(options.auto_dtype, false)) options.dtype = common_dtype(all);
   return options;
 }
 

@@ -19,6 +19,9 @@ std::string lower_case(std::string_view text);
 /// Whether it is one to 64 ASCII letters, digits, hyphens and underscores.
 bool is_word(std::string_view text) noexcept;
 
+/// Orders runs of digits by value, so that "h.2" comes before "h.10".
+bool natural_less(std::string_view left, std::string_view right) noexcept;
+
 /// The pieces between separators, empty ones included.
 std::vector<std::string_view> split(std::string_view text, std::string_view separator);
 

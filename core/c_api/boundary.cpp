@@ -77,6 +77,14 @@ void require_size(std::uint32_t size, std::size_t least, std::string_view name) 
        name, size, least);
 }
 
+void require_stride(const std::byte* element, std::uint32_t stride, std::size_t alignment,
+                    std::string_view name) {
+  if (stride % alignment == 0 && std::memcmp(element, &stride, sizeof stride) == 0) return;
+  fail(ErrorCode::invalid_argument,
+       "{}: set the struct_size of every element to its sizeof; that of the first is {}", name,
+       stride);
+}
+
 void refuse_unknown_fields(std::span<const std::byte> given, std::size_t known,
                            std::string_view name) {
   for (std::size_t offset = known; offset < given.size(); ++offset) {

@@ -8,6 +8,7 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "base/fail.hpp"
 #include "hoist/hoist.h"
@@ -71,6 +72,8 @@ template <class Sized>
 inline constexpr std::size_t first_size = sizeof(Sized);
 
 void require_size(std::uint32_t size, std::size_t least, std::string_view name);
+void require_stride(const std::byte* element, std::uint32_t stride, std::size_t alignment,
+                    std::string_view name);
 void refuse_unknown_fields(std::span<const std::byte> given, std::size_t known,
                            std::string_view name);
 void refuse_unknown_flags(std::uint64_t flags, std::uint64_t known);
@@ -83,6 +86,27 @@ Sized read_sized(const Sized* given, std::string_view name) {
   refuse_unknown_fields({reinterpret_cast<const std::byte*>(given), size}, sizeof(Sized), name);
   Sized known{};
   std::memcpy(&known, given, std::min(size, sizeof known));
+  return known;
+}
+
+/// The same for options, which are the defaults if there are none.
+template <class Sized>
+Sized read_options(const Sized* given) {
+  return given != nullptr ? read_sized(given, "options") : Sized{};
+}
+
+/// The same for an array, whose elements lie the first one's struct_size apart.
+template <class Sized>
+std::vector<Sized> read_sized_array(const Sized* first, std::uint64_t count,
+                                    std::string_view name) {
+  if (count == 0) return {};
+  std::vector<Sized> known{read_sized(first, name)};
+  const std::uint32_t stride = first->struct_size;
+  for (std::uint64_t i = 1; i < count; ++i) {
+    const std::byte* element = reinterpret_cast<const std::byte*>(first) + i * stride;
+    require_stride(element, stride, alignof(Sized), name);
+    known.push_back(read_sized(reinterpret_cast<const Sized*>(element), name));
+  }
   return known;
 }
 

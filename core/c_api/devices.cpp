@@ -66,17 +66,17 @@ hoistrt_status hoistrt_device_describe(const hoistrt_device* device, hoistrt_dev
   });
 }
 
-hoistrt_status hoistrt_device_memory(const hoistrt_device* device, hoistrt_memory_info* info,
+hoistrt_status hoistrt_device_memory(const hoistrt_device* device, hoistrt_memory_stats* stats,
                                      hoistrt_message* message) {
-  return fill(info, message, [&] {
+  return fill(stats, message, [&] {
     const MemoryStats now = need(device, "device").device.memory();
-    return hoistrt_memory_info{.struct_size = sizeof *info,
-                               .flags = 0,
-                               .free_bytes = now.free_bytes,
-                               .budget_bytes = now.budget_bytes,
-                               .reserved_bytes = now.reserved_bytes,
-                               .peak_bytes = now.peak_bytes,
-                               .active_bytes = now.active_bytes};
+    return hoistrt_memory_stats{.struct_size = sizeof *stats,
+                                .flags = 0,
+                                .free_bytes = now.free_bytes,
+                                .budget_bytes = now.budget_bytes,
+                                .reserved_bytes = now.reserved_bytes,
+                                .peak_bytes = now.peak_bytes,
+                                .active_bytes = now.active_bytes};
   });
 }
 
@@ -99,10 +99,13 @@ hoistrt_status hoistrt_stream_default(const hoistrt_device* device, hoistrt_stre
               [&] { return hoistrt_stream{need(device, "device").device.stream()}; });
 }
 
-hoistrt_status hoistrt_stream_create(const hoistrt_device* device, hoistrt_stream** stream,
+hoistrt_status hoistrt_stream_create(const hoistrt_device* device,
+                                     const hoistrt_stream_options* options, hoistrt_stream** stream,
                                      hoistrt_message* message) {
-  return make(stream, message,
-              [&] { return hoistrt_stream{need(device, "device").device.create_stream()}; });
+  return make(stream, message, [&] {
+    refuse_unknown_flags(read_options(options).flags, 0);
+    return hoistrt_stream{need(device, "device").device.create_stream()};
+  });
 }
 
 hoistrt_status hoistrt_stream_import(const hoistrt_device* device, const hoistrt_native* native,
@@ -137,10 +140,15 @@ hoistrt_status hoistrt_stream_synchronize(const hoistrt_stream* stream, hoistrt_
 }
 
 hoistrt_status hoistrt_buffer_allocate(const hoistrt_device* device, uint64_t bytes,
+                                       const hoistrt_buffer_options* options,
                                        hoistrt_buffer** buffer, hoistrt_message* message) {
   return make(buffer, message, [&] {
     const Device& owner = need(device, "device").device;
-    return hoistrt_buffer{owner.allocate(bytes), dl_device_of(owner)};
+    const hoistrt_buffer_options known = read_options(options);
+    refuse_unknown_flags(known.flags, 0);
+    return hoistrt_buffer{known.stream != nullptr ? owner.allocate(bytes, known.stream->stream)
+                                                  : owner.allocate(bytes),
+                          dlpack_device_of(owner)};
   });
 }
 
@@ -155,7 +163,7 @@ hoistrt_status hoistrt_buffer_import(const hoistrt_device* device, const hoistrt
       fail(ErrorCode::invalid_argument, "no memory has {} bytes at offset {}", bytes,
            memory.offset);
     }
-    return hoistrt_buffer{owner.import_buffer(memory, bytes), dl_device_of(owner)};
+    return hoistrt_buffer{owner.import_buffer(memory, bytes), dlpack_device_of(owner)};
   });
 }
 

@@ -1,7 +1,5 @@
 #include "c_api/dlpack.hpp"
 
-#include <algorithm>
-#include <array>
 #include <memory>
 #include <span>
 #include <utility>
@@ -14,40 +12,10 @@ namespace {
 // The values of DLDeviceType that hoist.h does not name.
 constexpr std::int32_t dl_cuda_host = 3;
 constexpr std::int32_t dl_rocm_host = 11;
-constexpr std::int32_t dl_other = 12;
-constexpr std::int32_t dl_webgpu = 15;
-
-/// DLDataTypeCode for each dtype that has one.
-constexpr std::array<std::pair<DType, std::uint8_t>, 22> type_codes{{
-    {DType::i8, HOISTRT_DL_INT},
-    {DType::i16, HOISTRT_DL_INT},
-    {DType::i32, HOISTRT_DL_INT},
-    {DType::i64, HOISTRT_DL_INT},
-    {DType::u8, HOISTRT_DL_UINT},
-    {DType::u16, HOISTRT_DL_UINT},
-    {DType::u32, HOISTRT_DL_UINT},
-    {DType::u64, HOISTRT_DL_UINT},
-    {DType::f16, HOISTRT_DL_FLOAT},
-    {DType::f32, HOISTRT_DL_FLOAT},
-    {DType::f64, HOISTRT_DL_FLOAT},
-    {DType::bf16, HOISTRT_DL_BFLOAT},
-    {DType::c64, 5},
-    {DType::boolean, 6},
-    {DType::f8_e4m3fn, 10},
-    {DType::f8_e4m3fnuz, 11},
-    {DType::f8_e5m2, 12},
-    {DType::f8_e5m2fnuz, 13},
-    {DType::f8_e8m0, 14},
-    {DType::f6_e2m3, 15},
-    {DType::f6_e3m2, 16},
-    {DType::f4, 17},
-}};
 
 DType dtype_of(const hoistrt_tensor& tensor, std::string_view name) {
-  for (const auto& [dtype, code] : type_codes) {
-    const bool matches = code == tensor.dtype_code && bits_of(dtype) == tensor.dtype_bits;
-    if (matches && tensor.dtype_lanes == 1) return dtype;
-  }
+  const std::optional<DType> dtype = dtype_of_dlpack(tensor.dtype_code, tensor.dtype_bits);
+  if (dtype && tensor.dtype_lanes == 1) return *dtype;
   fail(ErrorCode::unsupported, "{}: Hoist has no dtype of DLPack's code {}, {} bits and {} lanes",
        name, tensor.dtype_code, tensor.dtype_bits, tensor.dtype_lanes);
 }
@@ -125,29 +93,15 @@ struct Export {
 
 }  // namespace
 
-// An XPU's pointers belong to a context of Hoist's own, so they are no use to a oneAPI consumer.
-DlDevice dl_device_of(const Device& device) {
-  if (device.info().host_addressable) return {};
-  const auto id = static_cast<std::int32_t>(device.info().index);
-  switch (device.stream().native().kind) {
-    case NativeKind::cuda_stream: return {HOISTRT_DL_CUDA, id};
-    case NativeKind::hip_stream: return {HOISTRT_DL_ROCM, id};
-    case NativeKind::cl_queue: return {HOISTRT_DL_OPENCL, id};
-    case NativeKind::wgpu_queue: return {dl_webgpu, id};
-    default: return {dl_other, id};
-  }
-}
-
 const char* c_name_of(DType dtype) noexcept {
   return name_of(dtype).data();  // NOLINT(bugprone-suspicious-stringview-data-usage): a literal
 }
 
 Description::Description(DType dtype, const Shape& shape, const Strides& strides) {
-  const auto known = std::ranges::find(type_codes, dtype, &std::pair<DType, std::uint8_t>::first);
-  const bool is_known = known != type_codes.end();
-  code_ = is_known ? known->second : std::uint8_t{HOISTRT_DL_UINT};
-  bits_ = static_cast<std::uint8_t>(bits_of(is_known ? dtype : DType::u8));
-  const Shape& extents = is_known ? shape : in_bytes(dtype, shape);
+  const std::optional<std::uint8_t> code = dlpack_code_of(dtype);
+  code_ = code.value_or(HOISTRT_DL_UINT);
+  bits_ = static_cast<std::uint8_t>(bits_of(code ? dtype : DType::u8));
+  const Shape& extents = code ? shape : in_bytes(dtype, shape);
   shape_.assign(extents.begin(), extents.end());
   strides_.assign(strides.begin(), strides.end());
   if (!strides.empty()) return;
@@ -157,7 +111,7 @@ Description::Description(DType dtype, const Shape& shape, const Strides& strides
   }
 }
 
-hoistrt_tensor Description::in(const Buffer& buffer, DlDevice where) const noexcept {
+hoistrt_tensor Description::in(const Buffer& buffer, DLPackDevice where) const noexcept {
   const Native native = buffer.native();
   return {.data = native.value,
           .device_type = where.type,

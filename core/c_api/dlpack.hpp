@@ -5,18 +5,11 @@
 #include <string_view>
 #include <vector>
 
-#include "hoist/device.hpp"
+#include "hoist/dlpack.hpp"
 #include "hoist/hoist.h"
 #include "hoist/view.hpp"
 
 namespace hoist::c_api {
-
-struct DlDevice {
-  std::int32_t type = HOISTRT_DL_CPU;
-  std::int32_t id = 0;
-};
-
-DlDevice dl_device_of(const Device& device);
 
 /// The name of a dtype, for ever and with a NUL.
 const char* c_name_of(DType dtype) noexcept;
@@ -27,7 +20,7 @@ class Description {
   /// Without strides it is dense.
   Description(DType dtype, const Shape& shape, const Strides& strides = {});
 
-  [[nodiscard]] hoistrt_tensor in(const Buffer& buffer, DlDevice where) const noexcept;
+  [[nodiscard]] hoistrt_tensor in(const Buffer& buffer, DLPackDevice where) const noexcept;
 
  private:
   std::uint8_t code_;

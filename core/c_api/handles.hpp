@@ -38,7 +38,7 @@ struct hoistrt_stream {
 
 struct hoistrt_buffer {
   hoist::Buffer buffer;
-  hoist::c_api::DlDevice where;
+  hoist::DLPackDevice where;
   bool is_weight = false;
   hoist::c_api::Description row{hoist::DType::u8, {buffer.bytes()}};
 };
@@ -55,7 +55,7 @@ struct hoistrt_model {
   explicit hoistrt_model(hoist::Model loaded);
 
   hoist::Model model;
-  hoist::c_api::DlDevice where;
+  hoist::DLPackDevice where;
   std::vector<const char*> groups;
   std::vector<const char*> unmatched_keys;
 };

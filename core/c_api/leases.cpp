@@ -10,11 +10,15 @@ using namespace hoist::c_api;
 
 namespace {
 
+std::string without_nul(std::string_view name) {
+  return name.find('\0') == std::string_view::npos ? std::string(name) : printable(name);
+}
+
 /// All that a hoistrt_weight points to.
 class LentWeight {
  public:
-  LentWeight(const Weight& weight, DlDevice where, bool is_resident)
-      : name_(weight.name),
+  LentWeight(const Weight& weight, DLPackDevice where, bool is_resident)
+      : name_(without_nul(weight.name)),
         dtype_(weight.dtype),
         flags_(flag_if(is_resident, HOISTRT_WEIGHT_RESIDENT) |
                flag_if(weight.is_patched, HOISTRT_WEIGHT_PATCHED)),
@@ -52,7 +56,7 @@ Lease take_lease(const Model& model, std::string_view group, const Stream& strea
 
 struct hoistrt_lease {  // NOLINT(readability-identifier-naming): the name is C's
  public:
-  hoistrt_lease(Lease lease, DlDevice where) : lease_(std::move(lease)), where_(where) {}
+  hoistrt_lease(Lease lease, DLPackDevice where) : lease_(std::move(lease)), where_(where) {}
 
   void use_on(const Stream& stream) const { lease_.use_on(stream); }
 
@@ -74,7 +78,7 @@ struct hoistrt_lease {  // NOLINT(readability-identifier-naming): the name is C'
   }
 
   Lease lease_;  // first, so that it ends after its weights and none seems to outlive it
-  DlDevice where_;
+  DLPackDevice where_;
   mutable std::mutex mutex_;  // guards the rest
   mutable std::vector<Weight> all_;
   mutable std::map<std::string_view, LentWeight> lent_;
@@ -82,8 +86,10 @@ struct hoistrt_lease {  // NOLINT(readability-identifier-naming): the name is C'
 
 hoistrt_status hoistrt_lease_create(const hoistrt_model* model, const char* group,
                                     const hoistrt_stream* stream, uint64_t timeout_ns,
-                                    hoistrt_lease** lease, hoistrt_message* message) {
+                                    const hoistrt_lease_options* options, hoistrt_lease** lease,
+                                    hoistrt_message* message) {
   return make(lease, message, [&] {
+    refuse_unknown_flags(read_options(options).flags, 0);
     const hoistrt_model& owner = need(model, "model");
     return hoistrt_lease(take_lease(owner.model, need_text(group, "group"),
                                     need(stream, "stream").stream, timeout_of(timeout_ns)),

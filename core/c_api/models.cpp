@@ -19,13 +19,14 @@ std::vector<const char*> pointers_to(std::span<const std::string> texts) {
 
 std::vector<Patch> patches_of(const hoistrt_patch* first, std::uint64_t count) {
   std::vector<Patch> patches;
-  for (const hoistrt_patch& patch : need_array(first, count, "patches")) {
+  for (const hoistrt_patch& patch : read_sized_array(first, count, "patches")) {
     patches.push_back({need(patch.adapter, "a patch's adapter").adapter, patch.strength});
   }
   return patches;
 }
 
 Group group_of(const hoistrt_group& given) {
+  refuse_unknown_flags(given.flags, 0);
   Group group{std::string(need_text(given.name, "a group's name")), {}};
   for (const char* tensor : need_array(given.tensors, given.tensor_count, "a group's tensors")) {
     group.tensors.emplace_back(need_text(tensor, "the name of a group's tensor"));
@@ -45,8 +46,8 @@ ModelOptions model_options_of(const hoistrt_model_options& given) {
     options.auto_dtype = lower_case(given.dtype) == "auto";
     if (!options.auto_dtype) options.dtype = parse_dtype(given.dtype);
   }
-  if (given.memory_bytes > 0) options.memory = given.memory_bytes;
-  for (const hoistrt_group& group : need_array(given.groups, given.group_count, "groups")) {
+  if (given.memory > 0) options.memory = given.memory;
+  for (const hoistrt_group& group : read_sized_array(given.groups, given.group_count, "groups")) {
     options.groups.push_back(group_of(group));
   }
   return options;
@@ -71,9 +72,15 @@ Model load_model(const Runtime& runtime, const hoistrt_model_options& given) {
 
 hoistrt_model::hoistrt_model(Model loaded)
     : model(std::move(loaded)),
-      where(dl_device_of(model.device())),
+      where(dlpack_device_of(model.device())),
       groups(pointers_to(model.groups())),
-      unmatched_keys(pointers_to(model.unmatched_keys())) {}
+      unmatched_keys(pointers_to(model.unmatched_keys())) {
+  for (const std::string& group : model.groups()) {
+    if (group.find('\0') == std::string::npos) continue;
+    fail(ErrorCode::unsupported, "group {} has a NUL in its name, so C cannot lease it",
+         quote(group));
+  }
+}
 
 hoistrt_status hoistrt_adapter_open(const char* path, hoistrt_adapter** adapter,
                                     hoistrt_message* message) {
@@ -88,7 +95,7 @@ hoistrt_status hoistrt_model_load(const hoistrt_runtime* runtime,
                                   hoistrt_message* message) {
   return make(model, message, [&] {
     const Runtime& owner = need(runtime, "runtime").runtime;
-    return hoistrt_model(load_model(owner, read_sized(options, "options")));
+    return hoistrt_model(load_model(owner, read_options(options)));
   });
 }
 

@@ -38,7 +38,7 @@ Region region_of(const hoistrt_region& region, std::string_view name) {
 }
 
 OperationOptions options_of(const hoistrt_operation_options* given) {
-  const hoistrt_operation_options known = read_sized(given, "options");
+  const hoistrt_operation_options known = read_options(given);
   OperationOptions options{.priority = priority_of(known.priority)};
   for (const hoistrt_operation* earlier : need_array(known.after, known.after_count, "after")) {
     options.after.push_back(need(earlier, "an operation in after").operation);
@@ -55,9 +55,10 @@ OperationOptions options_of(const hoistrt_operation_options* given) {
 
 }  // namespace
 
-hoistrt_status hoistrt_operation_run(const hoistrt_runtime* runtime, const hoistrt_function* work,
-                                     const hoistrt_operation_options* options,
-                                     hoistrt_operation** operation, hoistrt_message* message) {
+hoistrt_status hoistrt_operation_submit(const hoistrt_runtime* runtime,
+                                        const hoistrt_function* work,
+                                        const hoistrt_operation_options* options,
+                                        hoistrt_operation** operation, hoistrt_message* message) {
   HostFunction function(work);
   return make(operation, message, [&] {
     const Runtime& owner = need(runtime, "runtime").runtime;
@@ -65,10 +66,12 @@ hoistrt_status hoistrt_operation_run(const hoistrt_runtime* runtime, const hoist
   });
 }
 
-hoistrt_status hoistrt_operation_issue(const hoistrt_runtime* runtime, const hoistrt_device* device,
-                                       const hoistrt_function* issue,
-                                       const hoistrt_operation_options* options,
-                                       hoistrt_operation** operation, hoistrt_message* message) {
+hoistrt_status hoistrt_operation_submit_to(const hoistrt_runtime* runtime,
+                                           const hoistrt_device* device,
+                                           const hoistrt_function* issue,
+                                           const hoistrt_operation_options* options,
+                                           hoistrt_operation** operation,
+                                           hoistrt_message* message) {
   HostFunction function(issue);
   return make(operation, message, [&] {
     const Runtime& owner = need(runtime, "runtime").runtime;
@@ -102,10 +105,11 @@ hoistrt_status hoistrt_operation_copy(const hoistrt_runtime* runtime, const hois
   });
 }
 
-hoistrt_status hoistrt_operation_convert(const hoistrt_runtime* runtime, const hoistrt_view* from,
-                                         const hoistrt_view* to,
-                                         const hoistrt_operation_options* options,
-                                         hoistrt_operation** operation, hoistrt_message* message) {
+hoistrt_status hoistrt_operation_copy_view(const hoistrt_runtime* runtime, const hoistrt_view* from,
+                                           const hoistrt_view* to,
+                                           const hoistrt_operation_options* options,
+                                           hoistrt_operation** operation,
+                                           hoistrt_message* message) {
   return make(operation, message, [&] {
     const Runtime& owner = need(runtime, "runtime").runtime;
     refuse_weight(need(to, "to").buffer, "to");

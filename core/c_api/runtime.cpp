@@ -1,5 +1,7 @@
 // The runtime, and what it knows: its plugins and its policy.
+#include <functional>
 #include <string>
+#include <utility>
 
 #include "c_api/handles.hpp"
 
@@ -40,7 +42,7 @@ ModelProfile profile_of(const hoistrt_policy_question& question) {
   refuse_unknown_flags(question.flags, 0);
   ModelProfile model{.parameters = question.parameters};
   if (question.role != nullptr) model.role = parse_role(question.role);
-  if (question.dtype != nullptr) model.requested = parse_dtype(question.dtype);
+  if (question.requested != nullptr) model.requested = parse_dtype(question.requested);
   return model;
 }
 
@@ -66,9 +68,13 @@ uint32_t hoistrt_version() { return HOISTRT_ABI_MAJOR << 16 | HOISTRT_ABI_MINOR;
 hoistrt_status hoistrt_runtime_create(const hoistrt_runtime_options* options,
                                       hoistrt_runtime** runtime, hoistrt_message* message) {
   return make(runtime, message, [&] {
-    const hoistrt_runtime_options known = read_sized(options, "options");
+    const hoistrt_runtime_options known = read_options(options);
     refuse_unknown_flags(known.flags, HOISTRT_RUNTIME_ISOLATED);
-    return hoistrt_runtime(Runtime(config_of(known), sink_of(known)));
+    Runtime made(config_of(known), sink_of(known));
+    if (known.on_destroyed != nullptr) {
+      made.on_destroyed(std::bind_front(known.on_destroyed, known.on_destroyed_context));
+    }
+    return hoistrt_runtime(std::move(made));
   });
 }
 
@@ -86,7 +92,7 @@ hoistrt_status hoistrt_plugin_at(const hoistrt_runtime* runtime, uint32_t index,
     const std::vector<PluginInfo> plugins = need(runtime, "runtime").runtime.plugins();
     const PluginInfo& plugin = element_at(plugins, index, "plugin");
     return hoistrt_plugin_info{.struct_size = sizeof *info,
-                               .state = static_cast<std::uint32_t>(plugin.status),
+                               .status = static_cast<std::uint32_t>(plugin.status),
                                .name = runtime->lend(plugin.name),
                                .path = runtime->lend(plugin.path),
                                .reason = runtime->lend(plugin.reason)};

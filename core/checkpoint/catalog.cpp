@@ -7,8 +7,8 @@
 #include <tuple>
 #include <utility>
 
+#include "base/text.hpp"
 #include "checkpoint/message.hpp"
-#include "hoist/text.hpp"
 
 namespace hoist::checkpoint {
 namespace {

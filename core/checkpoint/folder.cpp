@@ -9,11 +9,11 @@
 
 #include "base/environment.hpp"
 #include "base/file.hpp"
+#include "base/text.hpp"
 #include "checkpoint/format.hpp"
 #include "checkpoint/limits.hpp"
 #include "checkpoint/message.hpp"
 #include "checkpoint/split.hpp"
-#include "hoist/text.hpp"
 
 namespace hoist::checkpoint {
 namespace {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/text.hpp"
 #include "checkpoint/json.hpp"
 #include "checkpoint/limits.hpp"
 #include "checkpoint/message.hpp"

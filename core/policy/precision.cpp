@@ -68,7 +68,7 @@ class DTypeJudge {
   }
 
   [[nodiscard]] bool tolerates(DType dtype) const {
-    return model_.tolerated.empty() || std::ranges::count(model_.tolerated, dtype) > 0;
+    return model_.tolerates.empty() || std::ranges::count(model_.tolerates, dtype) > 0;
   }
 
   /// Neighbours that have one reason share a sentence.
@@ -171,7 +171,7 @@ class DTypeJudge {
 }  // namespace
 
 DTypeChoice Policy::dtypes(const DeviceProfile& device, const ModelProfile& model) const {
-  std::ranges::for_each(model.tolerated, policy::require_wide);
+  std::ranges::for_each(model.tolerates, policy::require_wide);
   DTypeJudge judge(*tables_, device, model);
   const std::optional<DType> forced = tables_->forced;
   return forced ? std::move(judge).forced(*forced) : std::move(judge).choose();

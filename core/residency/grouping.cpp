@@ -2,8 +2,8 @@
 #include <map>
 #include <string_view>
 
+#include "base/text.hpp"
 #include "hoist/model.hpp"
-#include "hoist/text.hpp"
 
 namespace hoist {
 namespace {

@@ -63,11 +63,10 @@ void append(Reasons& reasons, const Reasons& more) {
 
 DTypeChoice dtypes_for(const Census& census, const Policy& policy, const Device& device,
                        const ModelOptions& options) {
-  DTypeChoice choice =
-      policy.dtypes(profile_for(device, options), {.role = options.role,
-                                                   .parameters = census.parameters,
-                                                   .tolerated = options.tolerated_dtypes,
-                                                   .requested = options.dtype});
+  DTypeChoice choice = policy.dtypes(profile_for(device, options), {.role = options.role,
+                                                                    .parameters = census.parameters,
+                                                                    .tolerates = options.tolerates,
+                                                                    .requested = options.dtype});
   if (census.packed_bytes > 0) {
     choice.reasons.push_back(fmt::format(
         "{} of fp8 or quantized weights stay as stored, where the device can widen them at use",

@@ -29,6 +29,7 @@ DeviceProfile Device::profile() const {
 MemoryStats Device::memory() const { return state_->open().pool->stats(); }
 
 void Device::set_budget(std::uint64_t bytes) const {
+  state_->warn_if_oversized(bytes);
   state_->open().pool->set_budget(bytes);
   state_->open().venue->note_new_budget();
 }

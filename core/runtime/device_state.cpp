@@ -31,6 +31,16 @@ void DeviceState::refuse_if_closed() const {
   if (closed_) fail(ErrorCode::cancelled, "{}: its runtime has been destroyed", info().id);
 }
 
+void DeviceState::warn_if_oversized(std::uint64_t budget) const {
+  if (budget <= info().total_bytes) return;
+  commons_.log(LogLevel::warning, "{}: a budget of {} is cut to the device's size, {}", info().id,
+               format_size(budget), format_size(info().total_bytes));
+}
+
+void DeviceState::warn_if_oversized(const config::DeviceSettings& settings) const {
+  if (settings.memory) warn_if_oversized(settings.memory->of(info().total_bytes));
+}
+
 std::shared_ptr<memory::DevicePool> DeviceState::make_pool(
     const std::shared_ptr<backend::Device>& device, std::uint64_t free_bytes,
     const MemoryChoice& defaults) const {
@@ -38,8 +48,9 @@ std::shared_ptr<memory::DevicePool> DeviceState::make_pool(
   if (is_unified && !device->capabilities().unified_memory) {
     fail(ErrorCode::unsupported, "{}: unified_memory is set, but it has no such memory", info().id);
   }
-  const memory::Limit limit =
-      device_budget(settings_in(*commons_.settings->get_to_open()), info(), free_bytes, defaults);
+  const config::DeviceSettings current = settings_in(*commons_.settings->get_to_open());
+  warn_if_oversized(current);
+  const memory::Limit limit = device_budget(current, info(), free_bytes, defaults);
   auto pool = std::make_shared<memory::DevicePool>(device, limit, hardware_, is_unified,
                                                    defaults.free_figure_lifetime);
   if (settings_.pool_size) pool->keep(settings_.pool_size->of(info().total_bytes));

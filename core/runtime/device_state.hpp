@@ -68,6 +68,9 @@ class DeviceState {
   [[nodiscard]] config::DeviceSettings settings_in(const config::Settings& settings) const {
     return settings.device(info().backend, index_, info().uuid);
   }
+  /// Logs that a budget is cut, if it is more than the device has.
+  void warn_if_oversized(std::uint64_t budget) const;
+  void warn_if_oversized(const config::DeviceSettings& settings) const;
   /// Keeps a stream for as long as anyone else does, and a little longer. So it is never destroyed
   /// by a function that it runs itself, and `close` knows of it.
   std::shared_ptr<backend::Stream> adopt(std::shared_ptr<backend::Stream> stream);

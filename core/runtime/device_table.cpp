@@ -22,6 +22,24 @@ std::string objection_to(DeviceState& device, bool is_listed, const Log& log) tr
   return error.what();
 }
 
+/// By index or UUID, or else the first. Null if there is no such.
+DevicePtr selected(const std::vector<DevicePtr>& devices, std::string_view selector) {
+  for (const DevicePtr& device : devices) {
+    const DeviceInfo& info = device->info();
+    if (selector.empty() || selector == std::to_string(info.index) || selector == info.uuid) {
+      return device;
+    }
+  }
+  return nullptr;
+}
+
+/// Of one backend's devices, of which there are some.
+std::string inventory_of(const std::vector<DevicePtr>& devices) {
+  const DeviceInfo& last = devices.back()->info();
+  if (devices.size() == 1) return fmt::format("{} has only {}", last.backend, last.id);
+  return fmt::format("{0} has {1} devices, {0}:0 to {2}", last.backend, devices.size(), last.id);
+}
+
 [[noreturn]] void fail_unavailable(std::string_view id, std::string_view why) {
   fail(ErrorCode::not_found, "device \"{}\" is unavailable: {}", printable(id), why);
 }
@@ -52,6 +70,17 @@ void DeviceTable::warn_of_unknown_backends() const {
   for (const std::string& name : plugins.allowed.value_or(known)) check("plugins.allowed", name);
 }
 
+// A backend without any device gets no warning, for the same reason.
+void DeviceTable::warn_of_absent_devices(const std::vector<DevicePtr>& devices) const {
+  if (devices.empty()) return;
+  const std::string prefix = devices.front()->info().backend + ':';
+  for (const auto& [name, settings] : settings_->devices) {
+    if (!name.starts_with(prefix) || selected(devices, name.substr(prefix.size()))) continue;
+    commons_.log(LogLevel::warning, "devices.\"{}\" has no effect: {}", name,
+                 inventory_of(devices));
+  }
+}
+
 std::shared_ptr<memory::Budget> DeviceTable::hardware_of(const DeviceInfo& device) const {
   if (device.shares_host_memory) return commons_.host_budget;
   for (const auto& [backend, others] : started_) {
@@ -74,6 +103,7 @@ std::vector<DevicePtr> DeviceTable::start_with_disabled(const std::string& backe
           started, info.index, settings_->device(backend, info.index, info.uuid), hardware_of(info),
           commons_));
     }
+    warn_of_absent_devices(devices);
   }
   return devices;
 }
@@ -138,18 +168,13 @@ DevicePtr DeviceTable::find(std::string_view id) {
   const auto [backend, selector] = config::parse_device_name(id, settings_->plugins);
   const std::vector<DevicePtr> devices = start_with_disabled(backend);
   if (devices.empty()) fail_unavailable(id, why_none_of(backend));
-  for (const DevicePtr& device : devices) {
-    const DeviceInfo& info = device->info();
-    if (selector.empty() || selector == std::to_string(info.index) || selector == info.uuid) {
-      if (!device->is_enabled()) fail_unavailable(id, "the config has enabled = false for it");
-      return device;
-    }
+  DevicePtr device = selected(devices, selector);
+  if (!device) {
+    fail(ErrorCode::not_found, "there is no device \"{}\": {}", printable(id),
+         inventory_of(devices));
   }
-  const DeviceInfo& last = devices.back()->info();
-  fail(ErrorCode::not_found, "there is no device \"{}\": {} has {}", printable(id), last.backend,
-       devices.size() == 1
-           ? fmt::format("only {}", last.id)
-           : fmt::format("{} devices, {}:0 to {}", devices.size(), last.backend, last.id));
+  if (!device->is_enabled()) fail_unavailable(id, "the config has enabled = false for it");
+  return device;
 }
 
 std::pair<DevicePtr, std::string> DeviceTable::choose_best() {

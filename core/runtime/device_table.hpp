@@ -44,6 +44,7 @@ class DeviceTable {
   [[nodiscard]] std::vector<DevicePtr> started();
   [[nodiscard]] std::shared_ptr<memory::Budget> hardware_of(const DeviceInfo& device) const;
   void warn_of_unknown_backends() const;
+  void warn_of_absent_devices(const std::vector<DevicePtr>& devices) const;
 
   std::shared_ptr<const config::Settings> settings_;
   Commons commons_;

@@ -18,7 +18,7 @@ ModelOptions overridden(ModelOptions options, const config::ModelSettings& setti
     options.auto_dtype = settings.dtype->is_auto;
     options.dtype = settings.dtype->dtype;
   }
-  if (!settings.tolerates.empty()) options.tolerated_dtypes = settings.tolerates;
+  if (!settings.tolerates.empty()) options.tolerates = settings.tolerates;
   options.patches.reserve(options.patches.size() + settings.patches.size());
   for (const config::PatchSettings& patch : settings.patches) {
     options.patches.push_back({Adapter::open(patch.file), patch.strength});

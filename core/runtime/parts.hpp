@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -53,6 +54,8 @@ struct Runtime::Parts {
       std::make_shared<ops::NamedKernels>(CacheFile::of_user("tuning"));
   std::mutex layouts_mutex;  // guards `layouts`
   LayoutRegistry layouts;
+  std::mutex farewells_mutex;  // guards `farewells`
+  std::vector<std::function<void()>> farewells;
 };
 
 }  // namespace hoist

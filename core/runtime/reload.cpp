@@ -94,6 +94,7 @@ class Transition {
     const config::DeviceSettings was = device.settings_in(*from_);
     const config::DeviceSettings is = device.settings_in(*to_);
     if (is.memory == was.memory && (is.memory || is.reserve == was.reserve)) return;
+    device.warn_if_oversized(is);
     budgets_.push_back({open.venue.get(), open.pool->limit(),
                         runtime::device_budget(is, device.info(), open.free_bytes,
                                                open.venue->facilities().defaults)});

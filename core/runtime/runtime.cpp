@@ -86,6 +86,11 @@ void finish_in_background(std::function<void()> job) {
   }).detach();
 }
 
+void call_quietly(const std::function<void()>& callback) noexcept try {
+  callback();
+} catch (...) {  // NOLINT(bugprone-empty-catch): nobody is left to tell
+}
+
 }  // namespace
 
 Runtime::Parts::Parts(const std::shared_ptr<const config::Settings>& settings,
@@ -129,14 +134,16 @@ Device Runtime::Parts::device_of(const Stream& stream) {
 void Runtime::Dismantle::operator()(Parts* parts) const noexcept {
   // The child of a fork has none of the threads that this would wait for.
   if (parts->commons.birthplace.is_inherited()) return;
-  if (ThreadRole::served() == nullptr) {
+  const auto finish = [parts] {
+    const auto farewells = std::move(parts->farewells);
     delete parts;
-    return;
-  }
+    std::ranges::for_each(farewells, call_quietly);
+  };
+  if (ThreadRole::served() == nullptr) return finish();
   // It might wait for this very thread. Only the log must end now, for its sink may be gone next.
   parts->commons.log.close();
   try {
-    finish_in_background([parts] { delete parts; });
+    finish_in_background(finish);
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
     // The system has no more threads, so the runtime stays until the process ends.
   }
@@ -150,9 +157,16 @@ Runtime::Runtime(Runtime&& other) noexcept = default;
 Runtime& Runtime::operator=(Runtime&& other) noexcept = default;
 Runtime::~Runtime() = default;
 
+void Runtime::on_destroyed(std::function<void()> callback) const {
+  if (!callback) fail(ErrorCode::invalid_argument, "the callback for a runtime's end is empty");
+  const std::lock_guard lock(parts_->farewells_mutex);
+  parts_->farewells.push_back(std::move(callback));
+}
+
 std::vector<PluginInfo> Runtime::plugins() const { return parts_->devices.plugins(); }
 
 PluginInfo Runtime::add_plugin(const std::filesystem::path& file) const {
+  if (file.empty()) fail(ErrorCode::invalid_argument, "the path of the plugin to add is empty");
   return parts_->devices.add_plugin(file);
 }
 

@@ -1,5 +1,6 @@
 // The runtime's models on several devices.
 #include <algorithm>
+#include <functional>
 #include <ranges>
 #include <utility>
 
@@ -25,18 +26,17 @@ std::vector<Device> or_default(const Runtime& runtime, std::vector<Device> devic
   return devices;
 }
 
-/// Stages exchange what they compute, so all need one dtype: f32 where the devices' choices differ.
 ModelOptions with_one_dtype(const Runtime& runtime, const Checkpoint& checkpoint,
-                            const std::vector<Device>& devices, const ModelOptions& options) {
+                            const std::vector<Device>& devices, ModelOptions options) {
   if (!options.auto_dtype) return options;
-  ModelOptions settled = options;
-  settled.auto_dtype = false;
-  settled.dtype = runtime.choose(checkpoint, devices.front(), options).dtype;
-  for (const Device& device : std::span(devices).subspan(1)) {
-    if (runtime.choose(checkpoint, device, options).dtype != settled.dtype)
-      settled.dtype = DType::f32;
+  std::vector<std::optional<DType>> choices;
+  choices.reserve(devices.size());
+  for (const Device& device : devices) {
+    choices.push_back(runtime.choose(checkpoint, device, options).dtype);
   }
-  return settled;
+  options.auto_dtype = false;
+  options.dtype = common_dtype(choices);
+  return options;
 }
 
 /// `starts` has the first group of each device after the first.
@@ -73,6 +73,12 @@ shard::Request request_of(const Runtime& runtime, const auto& parts, const Check
 
 }  // namespace
 
+std::optional<DType> common_dtype(std::span<const std::optional<DType>> choices) noexcept {
+  if (choices.empty()) return std::nullopt;
+  const bool differ = std::ranges::adjacent_find(choices, std::not_equal_to()) != choices.end();
+  return differ ? DType::f32 : choices.front();
+}
+
 std::vector<Device> Runtime::split_devices() const {
   return devices_named(*this, parts_->settings()->split.devices);
 }
@@ -105,7 +111,7 @@ NamedSplit Runtime::named_split(std::string_view name, const ModelOptions& optio
       or_default(*this, devices_named(*this, stated.devices), opened.options.role);
   NamedSplit model{std::move(opened.checkpoint), devices, std::move(opened.options), split};
   if (stated.split) model.split.split = parse_split(*stated.split);
-  if (stated.micro_batches) model.split.batches = *stated.micro_batches;
+  if (stated.micro_batches) model.split.micro_batches = *stated.micro_batches;
   if (const auto& memory = stated.memory) {
     model.split.memory.resize(devices.size());
     std::ranges::transform(devices, model.split.memory.begin(), [&](const Device& device) {

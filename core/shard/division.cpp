@@ -1,11 +1,12 @@
 // Dividing an extent in proportion to weights.
+#include "shard/division.hpp"
+
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
 #include <numeric>
 
 #include "base/fail.hpp"
-#include "hoist/shard.hpp"
 
 namespace hoist {
 namespace {

@@ -18,7 +18,7 @@ namespace shard {
 Ensemble::Ensemble(const Request& request)
     : host_(request.seats.front().facilities().host),
       activation_bytes_(request.split.activation_bytes),
-      batches_(request.split.batches),
+      batches_(request.split.micro_batches),
       proposal_(propose(request)) {
   if (proposal_.plan.split == Split::data) share_one_reading();
   const auto clones = proposal_.models(request);

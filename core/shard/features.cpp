@@ -8,6 +8,7 @@
 #include "checkpoint/marking.hpp"
 #include "checkpoint/slicing.hpp"
 #include "hoist/shard.hpp"
+#include "shard/division.hpp"
 #include "tensor/slicing.hpp"
 
 namespace hoist::shard {

@@ -62,7 +62,7 @@ SplitPlan foresee(const Request& request) {
   std::vector<Plan> plans;
   plans.reserve(proposal.shares.size());
   for (const auto& clone : proposal.models(request)) plans.push_back(residency::foresee(*clone));
-  return proposal.completed(plans, request.split.batches);
+  return proposal.completed(plans, request.split.micro_batches);
 }
 
 }  // namespace hoist::shard

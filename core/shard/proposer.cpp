@@ -108,7 +108,8 @@ class Proposer {
       reason += ", taking the devices to be equally fast";
     }
     if (!may_replicate) return pipeline(stages, reason);
-    const auto [split, why] = choose_split(survey_.candidates(), stages, request_.split.batches);
+    const auto [split, why] =
+        choose_split(survey_.candidates(), stages, request_.split.micro_batches);
     split == Split::data ? replicas(why + "; ") : pipeline(stages, why + "; " + reason);
   }
 

@@ -20,7 +20,7 @@ void Relay::run(const std::function<Interval()>& route_of) {
   // The operations of more micro-batches than all buffers hold, so that this never starves a stage.
   const std::size_t window = (2 * stations_.size() + 1) * (stations_.size() + 16);
   try {
-    for (std::size_t batch = 0; batch < options_.batches; ++batch) {
+    for (std::size_t batch = 0; batch < options_.micro_batches; ++batch) {
       while (pending_.size() > window) finish_oldest();
       submit(batch, route_of());
     }

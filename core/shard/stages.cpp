@@ -222,15 +222,15 @@ std::vector<StagePlan> assess_stages(const Workload& workload, std::span<const D
 }
 
 // The first micro-batch meets every stage in turn, and the others follow at the slowest one's pace.
-Seconds pipeline_time(std::span<const StagePlan> stages, std::size_t batches) {
-  if (batches == 0) return {};
+Seconds pipeline_time(std::span<const StagePlan> stages, std::size_t micro_batches) {
+  if (micro_batches == 0) return {};
   Seconds first{};
   Seconds slowest{};
   for (const StagePlan& stage : stages) {
     first += std::max(stage.time, stage.handover + stage.compute);
     slowest = std::max(slowest, stage.time);
   }
-  return first + static_cast<double>(batches - 1) * slowest;
+  return first + static_cast<double>(micro_batches - 1) * slowest;
 }
 
 }  // namespace hoist

@@ -45,7 +45,8 @@ void Request::validate() const {
            format_size(split.activation_bytes), format_size(device.max_allocation_bytes));
     }
   }
-  if (split.batches == 0) fail(ErrorCode::invalid_argument, "a run needs a micro-batch or more");
+  if (split.micro_batches == 0)
+    fail(ErrorCode::invalid_argument, "a run needs a micro-batch or more");
   const auto require_one_each = [&](std::size_t count, std::string_view what) {
     if (count == 0 || count == seats.size()) return;
     fail(ErrorCode::invalid_argument, "there are {} {} for {} devices", count, what, seats.size());

@@ -5,6 +5,7 @@
 
 #include "base/fail.hpp"
 #include "hoist/shard.hpp"
+#include "shard/division.hpp"
 #include "tensor/slicing.hpp"
 
 namespace hoist {

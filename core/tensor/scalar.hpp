@@ -45,8 +45,9 @@ constexpr std::uint32_t widen_fields(std::uint32_t code) {
   return (code & sign) << sign_shift<dtype> | widen_magnitude<dtype>(code & ~sign);
 }
 
+// g++ would export it, as it does any variable template of a public enum.
 template <DType dtype>
-inline constexpr auto f8_table = [] {
+HOIST_LOCAL inline constexpr auto f8_table = [] {
   std::array<std::uint32_t, 256> table{};
   for (std::uint32_t code = 0; code < table.size(); ++code) table[code] = widen_fields<dtype>(code);
   return table;

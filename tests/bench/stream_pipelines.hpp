@@ -34,7 +34,7 @@ class Pipelines {
   [[nodiscard]] SplitModel load(std::size_t count, std::vector<Interval> cut = {}) const {
     const std::vector devices(devices_.begin(), devices_.begin() + static_cast<int>(count));
     SplitOptions split{.split = Split::pipeline,
-                       .batches = batches,
+                       .micro_batches = batches,
                        .activation_bytes = activation_bytes,
                        .cut = std::move(cut)};
     split.compute_times.reserve(count);
@@ -57,7 +57,7 @@ class Pipelines {
     std::vector<Seconds> times(runs);
     for (Seconds& time : times) {
       const auto start = std::chrono::steady_clock::now();
-      model.run(issue, {.batches = batches});
+      model.run(issue, {.micro_batches = batches});
       time = std::chrono::steady_clock::now() - start;
     }
     std::ranges::sort(times);

@@ -91,7 +91,7 @@ def test_pytorch_takes_weights_that_outlive_their_runtime(build_dir, tmp_path):
         call(name, *arguments, ctypes.byref(handle))
         return handle
 
-    runtime = make("runtime_create", ctypes.byref(sized(("rest", word * 4))))
+    runtime = make("runtime_create", None)
     device = make("device_find", runtime, b"cpu")
     stream = make("stream_default", device)
     options = sized(
@@ -99,7 +99,7 @@ def test_pytorch_takes_weights_that_outlive_their_runtime(build_dir, tmp_path):
     )
     options.path, options.device = bytes(tmp_path), device.value
     model = make("model_load", runtime, ctypes.byref(options))
-    lease = make("lease_create", model, b"h.0", stream, word(-1))
+    lease = make("lease_create", model, b"h.0", stream, word(-1), None)
 
     capsule = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, text, ctypes.c_void_p)(
         ("PyCapsule_New", ctypes.pythonapi)

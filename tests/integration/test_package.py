@@ -202,7 +202,7 @@ def test_a_program_that_is_not_linked_to_it_runs_a_model(libraries, layers, laye
     shutil.copy(ROOT / "tests/sdk/dlopen_host.c", tmp_path)
     flags = [*STRICT_C.split(), *pkg_config(libraries, "--cflags")]
     run("cc", *flags, "dlopen_host.c", "-ldl", "-o", "host", cwd=tmp_path)
-    check_dlopen_host(tmp_path / "host", libraries / "libhoist.so.0", layers, layers_file)
+    check_dlopen_host(tmp_path / "host", libraries / "libhoist.so.1", layers, layers_file)
 
 
 def test_the_mpi_component_is_found_and_alone_links_mpi(build_dir, prefix, libraries, tmp_path):

@@ -45,7 +45,7 @@ class Portions : public ThreeRanks {
     for (const std::string& group : turn.stage.order) {
       const Lease lease = turn.stage.model.lease(group, turn.stream);
       const auto* weight = lease[group + ".w"].data<std::uint8_t>();
-      turn.stream.run([=, fails = group == broken && turn.batch == 2] {
+      turn.stream.run([=, fails = group == broken && turn.micro_batch == 2] {
         if (fails) throw Error(ErrorCode::io, "a layer broke");
         *value = 3 * *value + *weight;
       });
@@ -63,7 +63,7 @@ class Portions : public ThreeRanks {
       return std::as_writable_bytes(std::span(&values[i], 1));
     };
     job.run(portion, [&](const Turn& turn) { compute(turn); },
-            {.batches = batch_count,
+            {.micro_batches = batch_count,
              .feed = [&](std::size_t i,
                          const Buffer& in) { return runtime.copy(place(inputs, i), in); },
              .drain = [&](std::size_t i,
@@ -155,7 +155,7 @@ TEST_F(Portions, AnAutomaticDTypeIsTheSameOnEveryRank) {
 TEST_F(Portions, ALongRunHoldsFewMessagesInHostMemory) {
   succeeds([&](const Job& job) {
     const Portion portion = job.load(write(), {device}, {}, {.activation_bytes = mib});
-    job.run(portion, [&](const Turn& turn) { compute(turn); }, {.batches = 24});
+    job.run(portion, [&](const Turn& turn) { compute(turn); }, {.micro_batches = 24});
   });
   // Three each way, and room for one that is still being freed.
   EXPECT_LE(runtime.host_memory().peak_bytes, 8 * mib + layers.size() * layer_bytes);
@@ -166,7 +166,7 @@ TEST_F(Portions, AFeedThatFailsIsToldBeforeTheKernelsAreWaitedFor) {
     const Portion portion = job.load(write(), {device}, {}, {.activation_bytes = 8});
     std::promise<void> begun;
     const auto await_news = [&](const Turn& turn) {
-      if (rank != 0 || turn.batch != 0) return;
+      if (rank != 0 || turn.micro_batch != 0) return;
       begun.set_value();
       std::ignore = job.exchange("");  // which no other rank calls
     };
@@ -176,7 +176,7 @@ TEST_F(Portions, AFeedThatFailsIsToldBeforeTheKernelsAreWaitedFor) {
       begun.get_future().wait();
       throw Error(ErrorCode::io, "no input");
     };
-    job.run(portion, await_news, {.batches = 2, .feed = feed});
+    job.run(portion, await_news, {.micro_batches = 2, .feed = feed});
   }));
 }
 
@@ -187,7 +187,7 @@ TEST_F(Portions, AKernelThatFailsInMidRunEndsAllWithItsWords) {
     broken = group;
     EXPECT_TRUE(fails(ErrorCode::io, {words}, [&](const Job& job) {
       const Portion portion = job.load(write(), {device}, {}, {.activation_bytes = 8});
-      job.run(portion, [&](const Turn& turn) { compute(turn); }, {.batches = 100});
+      job.run(portion, [&](const Turn& turn) { compute(turn); }, {.micro_batches = 100});
     }));
   }
 }

@@ -75,7 +75,7 @@ def test_a_kept_array_counts_in_the_budget_until_it_is_dropped(runtime, layers_f
     model = runtime.load(layers_file, memory="1MiB")
     with model.lease(0) as lease:
         kept, unused = np.from_dlpack(lease["bias"]), lease.capsules()
-    with pytest.raises(hoist.BudgetError):
+    with pytest.raises(hoist.BudgetTooSmallError):
         model.lease(1)
     del kept, unused
     assert model.lease(1)["bias"].name == "h.1.bias"
@@ -144,7 +144,7 @@ def test_models_evict_one_another(runtime, layers_file):
 @pytest.mark.parametrize(
     ("options", "error", "message"),
     [
-        ({"memory": "100KiB"}, hoist.BudgetError, "1.0 MiB"),
+        ({"memory": "100KiB"}, hoist.BudgetTooSmallError, "1.0 MiB"),
         ({"memory": "lots"}, ValueError, 'memory: .*"lots"'),
         ({"memory": -1}, ValueError, "memory: -1 is not from 0"),
         ({"memory": 1.5}, TypeError, "memory: expected an int, not float"),

@@ -75,7 +75,7 @@ def test_an_array_on_the_device_is_used_in_place_behind_its_producer(build_dir, 
             return (2, 0)
 
         def __dlpack__(self, stream):
-            assert stream == device.stream().handle
+            assert stream == device.stream().native
             return tensor.__dlpack__(stream=-1)
 
     tensor = runtime.move(layers["h.0.weight"], device)

@@ -52,7 +52,7 @@ def test_all_missing_and_misshapen_weights_are_named_and_the_module_is_untouched
         site.offload(module, site.save(state, "bad"))
     for phrase in ('"blocks.3.up.bias"', '"gain"', "is [64, 128]", "is [128, 64]", "is i8"):
         assert phrase in str(caught.value)
-    with pytest.raises(hoist.BudgetError, match=r"budget|memory"):
+    with pytest.raises(hoist.BudgetTooSmallError, match=r"budget|memory"):
         site.offload(module, site.file, memory="1KiB")
     site.check(copy.deepcopy(module))
 

@@ -61,7 +61,7 @@ static void run(const char* path) {
   CHECK(model_describe, model, &info);
   for (uint64_t group = 0; group < info.group_count; ++group) {
     hoistrt_lease* lease = NULL;
-    CHECK(lease_create, model, info.groups[group], stream, HOISTRT_FOREVER, &lease);
+    CHECK(lease_create, model, info.groups[group], stream, HOISTRT_FOREVER, NULL, &lease);
     print_sums(lease);
     HOIST(lease_destroy)(lease);
   }

@@ -62,7 +62,7 @@ ModelChoice choice_for_all(const Job& job) {
 
 void set_budget(const Device& device, const std::string& size) {
   const std::uint64_t wanted = parse_size(size, device.info().total_bytes);
-  device.set_budget(wanted);
+  device.set_budget(std::min(wanted, device.info().total_bytes));
   if (const std::uint64_t granted = device.memory().budget_bytes; granted < wanted) {
     write_warning(fmt::format(
         "{}: --memory is {}, but {} limits the budget to {}", device.info().id, format_size(wanted),
@@ -178,8 +178,8 @@ Job::Job(const JobRequest& asked, NamedSplit model, Runtime& started)
   if (!asked.devices.empty() || asked.split == Split::data || asked.split == Split::tensor) {
     split.cut.clear();
   }
-  if (split.split == Split::data && split.batches == 1) split.batches = devices.size();
-  split.batches = asked.micro_batches.value_or(split.batches);
+  if (split.split == Split::data && split.micro_batches == 1) split.micro_batches = devices.size();
+  split.micro_batches = asked.micro_batches.value_or(split.micro_batches);
   split.activation_bytes = asked.activation_bytes;
   if (is_split() && asked.compute_time > Seconds{}) {
     split.compute_times = compute_times(devices, asked.compute_time.value_or(Seconds{}));

@@ -120,7 +120,7 @@ PlanReport plan_of(const Job& job) {
   if (job.is_split()) {
     return {{job.devices,
              job.runtime.plan_split(job.checkpoint, job.devices, job.options, job.split),
-             job.split.batches}};
+             job.split.micro_batches}};
   }
   const Device& device = job.devices.front();
   PlanReport report{{device, job.runtime.plan(job.checkpoint, device, job.options)}};

@@ -78,7 +78,7 @@ Command policy_dtypes_command() {
                               {.name = "--tolerates",
                                .value = "TYPES",
                                .help = "The dtypes that the model works in, such as bf16,f32",
-                               .take = append_dtypes_to(asked->model.tolerated),
+                               .take = append_dtypes_to(asked->model.tolerates),
                                .repeatable = true},
                               {.name = "--request",
                                .value = "TYPE",

@@ -61,9 +61,10 @@ class Rehearsal {
     }
 
     const Model& first = players_.front().model;
-    RunReport report{.figures = split_ ? Figures(job_.devices, split_->plan(), job_.split.batches)
-                                       : Figures(first.device(), first.plan()),
-                     .passes = std::move(times)};
+    RunReport report{
+        .figures = split_ ? Figures(job_.devices, split_->plan(), job_.split.micro_batches)
+                          : Figures(first.device(), first.plan()),
+        .passes = std::move(times)};
     report.figures.automatic = job_.automatic;
     report.judgement = recording_.finish(report.passes);
     report.unmatched_keys.assign(first.unmatched_keys().begin(), first.unmatched_keys().end());
@@ -87,10 +88,10 @@ class Rehearsal {
     if (!split_) {
       play(players_.front());
     } else if (plan_.split == Split::tensor) {
-      for (std::size_t batch = 0; batch < job_.split.batches; ++batch) play_together(*split_);
+      for (std::size_t batch = 0; batch < job_.split.micro_batches; ++batch) play_together(*split_);
     } else {
       split_->run([this](const Turn& turn) { play(players_[turn.stage.index]); },
-                  {.batches = job_.split.batches});
+                  {.micro_batches = job_.split.micro_batches});
     }
     for (const Player& player : players_) player.model.device().stream().synchronize();
 
@@ -163,12 +164,13 @@ class Rehearsal {
       busiest = std::max(busiest, players_[stages.size()].turns * stage.compute);
       stages.push_back({.device = stage.device, .compute = stage.compute, .time = stage.compute});
     }
-    return plan_.split == Split::pipeline ? pipeline_time(stages, job_.split.batches) : busiest;
+    return plan_.split == Split::pipeline ? pipeline_time(stages, job_.split.micro_batches)
+                                          : busiest;
   }
 
   [[nodiscard]] std::uint64_t leases_in_a_pass() const {
     if (!split_) return players_.front().groups.size();
-    return job_.split.batches * plan_.order.size() *
+    return job_.split.micro_batches * plan_.order.size() *
            (plan_.split == Split::tensor ? players_.size() : 1);
   }
 

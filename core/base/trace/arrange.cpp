@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "hoist/text.hpp"
+#include "base/text.hpp"
 
 namespace hoist::trace {
 namespace {

@@ -137,7 +137,7 @@ class HOIST_API Checkpoint {
 
  private:
   friend struct Access;
-  explicit Checkpoint(checkpoint::Catalog catalog);
+  HOIST_LOCAL explicit Checkpoint(checkpoint::Catalog catalog);
   std::shared_ptr<const checkpoint::Catalog> catalog_;
 };
 

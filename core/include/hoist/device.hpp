@@ -34,9 +34,9 @@ class HOIST_API Device {
   [[nodiscard]] DeviceProfile profile() const;
 
   [[nodiscard]] MemoryStats memory() const;
-  /// Limits what Hoist reserves on this device, to the device's size at most. Releases the cache
-  /// and evicts weights to get below it; if that is not enough, throws ErrorCode::budget_too_small
-  /// and keeps the old budget.
+  /// Limits what Hoist reserves on this device, to the device's size at most: more is cut, with a
+  /// warning. Releases the cache and evicts weights to get below it; if that is not enough, throws
+  /// ErrorCode::budget_too_small and keeps the old budget.
   void set_budget(std::uint64_t bytes) const;
   /// Memory that any stream may use at once, and that is free as soon as it is dropped. Throws
   /// ErrorCode::out_of_memory, with the figures, if the budget or the driver has no room.

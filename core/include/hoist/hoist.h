@@ -5,8 +5,9 @@
  *
  * [errors]   A function that fails returns a status other than HOISTRT_OK, writes `message`, and
  *            sets the handle that it was to make to null. No exception crosses the boundary.
- * [null]     A null argument, `message` too, is HOISTRT_INVALID_ARGUMENT. But an array of no
- *            elements may be null, and destroying null does nothing.
+ * [null]     A null argument, `message` too, is HOISTRT_INVALID_ARGUMENT. But null `options`
+ *            are the defaults, an array of no elements may be null, and destroying null does
+ *            nothing.
  * [threads]  Any thread may use any handle, and several at once, until one of them destroys it.
  * [blocking] A function waits for no device, file or operation unless it says so. The first use of
  *            a device starts its driver.
@@ -16,7 +17,8 @@
  *            outlive their runtime keep their memory, but the runtime takes no more work.
  * [growth]   A struct that begins with struct_size grows only at its end. The host zeroes it and
  *            sets struct_size, and zero is every field's default. A field or flag that is set but
- *            newer than the library is HOISTRT_UNSUPPORTED. Other structs never change.
+ *            newer than the library is HOISTRT_UNSUPPORTED. In an array, all have the same
+ *            struct_size, which is the distance between them. Other structs never change.
  * [lists]    A function that takes an index is HOISTRT_NOT_FOUND past the last one.
  */
 #ifndef HOISTRT_H
@@ -157,6 +159,10 @@ typedef struct hoistrt_runtime_options {
    * time, in order, on a thread of Hoist's, until hoistrt_runtime_destroy returns. */
   void (*log)(void* context, uint32_t level, const char* text);
   void* log_context;
+  /* Called once, on any thread, when a runtime that was made has been destroyed and all of its work
+   * has ended. It must not unwind. */
+  void (*on_destroyed)(void* context);
+  void* on_destroyed_context;
 } hoistrt_runtime_options;
 
 /* Reads the config. Runtimes are independent of one another. */
@@ -164,14 +170,15 @@ HOISTRT_API hoistrt_status hoistrt_runtime_create(const hoistrt_runtime_options*
                                                   hoistrt_runtime** runtime,
                                                   hoistrt_message* message);
 /* Cancels the operations that have not started, and waits for the rest and for the log. Within a
- * hoistrt_function it waits only for the log, and a new thread does the rest. */
+ * hoistrt_function it waits only for the log, and a new thread does the rest: on_destroyed tells
+ * when. */
 HOISTRT_API void hoistrt_runtime_destroy(hoistrt_runtime* runtime);
 
 enum { HOISTRT_PLUGIN_LOADED = 0, HOISTRT_PLUGIN_UNAVAILABLE = 1, HOISTRT_PLUGIN_REJECTED = 2 };
 
 typedef struct hoistrt_plugin_info {
   uint32_t struct_size;
-  uint32_t state; /* HOISTRT_PLUGIN_*; unavailable is without its driver or a device */
+  uint32_t status; /* HOISTRT_PLUGIN_*; unavailable is without its driver or a device */
   const char* name;
   const char* path;
   const char* reason; /* empty if loaded */
@@ -207,7 +214,7 @@ typedef struct hoistrt_device_info {
   uint64_t alignment; /* of buffers and weights */
 } hoistrt_device_info;
 
-typedef struct hoistrt_memory_info {
+typedef struct hoistrt_memory_stats {
   uint32_t struct_size;
   uint32_t flags; /* none yet */
   uint64_t free_bytes;
@@ -215,7 +222,7 @@ typedef struct hoistrt_memory_info {
   uint64_t reserved_bytes; /* taken from the driver, which is what the budget limits */
   uint64_t peak_bytes;     /* the most that was ever reserved */
   uint64_t active_bytes;   /* in buffers and weights */
-} hoistrt_memory_info;
+} hoistrt_memory_stats;
 
 /* By id, such as "cuda:1", "cuda:UUID", "cpu" or "auto" for the best; or by index, best first.
  * Both block while backends start. */
@@ -229,9 +236,10 @@ HOISTRT_API hoistrt_status hoistrt_device_describe(const hoistrt_device* device,
                                                    hoistrt_device_info* info,
                                                    hoistrt_message* message);
 HOISTRT_API hoistrt_status hoistrt_device_memory(const hoistrt_device* device,
-                                                 hoistrt_memory_info* info,
+                                                 hoistrt_memory_stats* stats,
                                                  hoistrt_message* message);
-/* Evicts weights to get below it, or fails and keeps the old budget. Waits for their readers. */
+/* Evicts weights to get below it, or fails and keeps the old budget. Waits for their readers. More
+ * than the device has is cut, with a warning. */
 HOISTRT_API hoistrt_status hoistrt_device_set_budget(const hoistrt_device* device, uint64_t bytes,
                                                      hoistrt_message* message);
 /* Gives that much back to the driver if it can, for the host's own allocator. Waits likewise. */
@@ -241,12 +249,18 @@ HOISTRT_API hoistrt_status hoistrt_device_reclaim(const hoistrt_device* device, 
 
 /* ---- Streams ------------------------------------------------------------------------------ */
 
+typedef struct hoistrt_stream_options {
+  uint32_t struct_size;
+  uint32_t flags; /* none yet */
+} hoistrt_stream_options;
+
 /* The device's compute stream, which all such handles share; a new stream; or the host's own, which
  * must outlive the runtime and its handles. A null native value is the vendor's default stream. */
 HOISTRT_API hoistrt_status hoistrt_stream_default(const hoistrt_device* device,
                                                   hoistrt_stream** stream,
                                                   hoistrt_message* message);
 HOISTRT_API hoistrt_status hoistrt_stream_create(const hoistrt_device* device,
+                                                 const hoistrt_stream_options* options,
                                                  hoistrt_stream** stream, hoistrt_message* message);
 HOISTRT_API hoistrt_status hoistrt_stream_import(const hoistrt_device* device,
                                                  const hoistrt_native* native,
@@ -271,9 +285,17 @@ HOISTRT_API hoistrt_status hoistrt_stream_synchronize(const hoistrt_stream* stre
 
 /* ---- Buffers ------------------------------------------------------------------------------ */
 
-/* Memory within the budget, which any stream may use at once. To make room, it may evict weights
- * and wait for their readers. */
+typedef struct hoistrt_buffer_options {
+  uint32_t struct_size;
+  uint32_t flags; /* none yet */
+  /* The buffer is ready for work that is queued on this stream from now on, and may be destroyed as
+   * soon as its last work there has been queued. By default, any stream may use it at once. */
+  const hoistrt_stream* stream;
+} hoistrt_buffer_options;
+
+/* Memory within the budget. To make room, it may evict weights and wait for their readers. */
 HOISTRT_API hoistrt_status hoistrt_buffer_allocate(const hoistrt_device* device, uint64_t bytes,
+                                                   const hoistrt_buffer_options* options,
                                                    hoistrt_buffer** buffer,
                                                    hoistrt_message* message);
 /* The host's own memory, outside the budget. It must outlive the handle and all work on it. */
@@ -317,18 +339,18 @@ typedef struct hoistrt_operation_options {
 } hoistrt_operation_options;
 
 /* Runs a function on a host thread. */
-HOISTRT_API hoistrt_status hoistrt_operation_run(const hoistrt_runtime* runtime,
-                                                 const hoistrt_function* work,
-                                                 const hoistrt_operation_options* options,
-                                                 hoistrt_operation** operation,
-                                                 hoistrt_message* message);
+HOISTRT_API hoistrt_status hoistrt_operation_submit(const hoistrt_runtime* runtime,
+                                                    const hoistrt_function* work,
+                                                    const hoistrt_operation_options* options,
+                                                    hoistrt_operation** operation,
+                                                    hoistrt_message* message);
 /* Calls a function that queues work on the device's default stream. It is done when that is. */
-HOISTRT_API hoistrt_status hoistrt_operation_issue(const hoistrt_runtime* runtime,
-                                                   const hoistrt_device* device,
-                                                   const hoistrt_function* issue,
-                                                   const hoistrt_operation_options* options,
-                                                   hoistrt_operation** operation,
-                                                   hoistrt_message* message);
+HOISTRT_API hoistrt_status hoistrt_operation_submit_to(const hoistrt_runtime* runtime,
+                                                       const hoistrt_device* device,
+                                                       const hoistrt_function* issue,
+                                                       const hoistrt_operation_options* options,
+                                                       hoistrt_operation** operation,
+                                                       hoistrt_message* message);
 /* Ends when the stream has finished what it holds now, so that others can go after that. */
 HOISTRT_API hoistrt_status hoistrt_operation_record(const hoistrt_runtime* runtime,
                                                     const hoistrt_stream* stream,
@@ -342,12 +364,12 @@ HOISTRT_API hoistrt_status hoistrt_operation_copy(const hoistrt_runtime* runtime
                                                   hoistrt_operation** operation,
                                                   hoistrt_message* message);
 /* The same between views of one shape, which may differ in strides and floating-point dtype. */
-HOISTRT_API hoistrt_status hoistrt_operation_convert(const hoistrt_runtime* runtime,
-                                                     const hoistrt_view* from,
-                                                     const hoistrt_view* to,
-                                                     const hoistrt_operation_options* options,
-                                                     hoistrt_operation** operation,
-                                                     hoistrt_message* message);
+HOISTRT_API hoistrt_status hoistrt_operation_copy_view(const hoistrt_runtime* runtime,
+                                                       const hoistrt_view* from,
+                                                       const hoistrt_view* to,
+                                                       const hoistrt_operation_options* options,
+                                                       hoistrt_operation** operation,
+                                                       hoistrt_message* message);
 /* Neither waits for it nor cancels it. */
 HOISTRT_API void hoistrt_operation_destroy(hoistrt_operation* operation);
 
@@ -365,6 +387,8 @@ HOISTRT_API hoistrt_status hoistrt_operation_cancel(const hoistrt_operation* ope
 
 /* Tensors that are used together, and therefore leased and moved together. */
 typedef struct hoistrt_group {
+  uint32_t struct_size;
+  uint32_t flags; /* none yet */
   const char* name;
   const char* const* tensors;
   uint64_t tensor_count;
@@ -377,8 +401,9 @@ HOISTRT_API hoistrt_status hoistrt_adapter_open(const char* path, hoistrt_adapte
 HOISTRT_API void hoistrt_adapter_destroy(hoistrt_adapter* adapter);
 
 typedef struct hoistrt_patch {
+  uint32_t struct_size;
+  float strength; /* 1 applies it as trained, and 0 not at all */
   const hoistrt_adapter* adapter;
-  float strength; /* 1 applies it as trained */
 } hoistrt_patch;
 
 enum {
@@ -396,7 +421,7 @@ typedef struct hoistrt_model_options {
   const hoistrt_device* device; /* by default, where the policy puts a model of its role */
   const char* role;
   const char* dtype;           /* what leases give weights as, or "auto"; by default, as stored */
-  uint64_t memory_bytes;       /* the most that it may reserve, besides the device's own budget */
+  uint64_t memory;             /* the most that it may reserve, besides the device's own budget */
   const hoistrt_group* groups; /* by default, one for each layer */
   uint64_t group_count;
   const hoistrt_patch* patches;
@@ -419,7 +444,7 @@ typedef struct hoistrt_model_info {
 } hoistrt_model_info;
 
 /* Reads the headers, plans, evicts what it must and waits for the readers of that. It returns
- * while the weights are on their way. */
+ * while the weights are on their way. A group whose name holds a NUL is HOISTRT_UNSUPPORTED. */
 HOISTRT_API hoistrt_status hoistrt_model_load(const hoistrt_runtime* runtime,
                                               const hoistrt_model_options* options,
                                               hoistrt_model** model, hoistrt_message* message);
@@ -451,16 +476,22 @@ enum {
 typedef struct hoistrt_weight {
   uint32_t struct_size;
   uint32_t flags;
-  const char* name;
+  const char* name; /* with escapes such as \x00, if it holds a NUL */
   const char* dtype;
   uint64_t bytes;
   hoistrt_view view; /* dense and row-major; GGUF's blocks, which DLPack lacks, are rows of bytes */
 } hoistrt_weight;
 
+typedef struct hoistrt_lease_options {
+  uint32_t struct_size;
+  uint32_t flags; /* none yet */
+} hoistrt_lease_options;
+
 /* Waits until the group is on its way, and makes the stream wait for the rest. Leases may nest. One
  * that has no room evicts, then waits for those that other threads took, or else fails. */
 HOISTRT_API hoistrt_status hoistrt_lease_create(const hoistrt_model* model, const char* group,
                                                 const hoistrt_stream* stream, uint64_t timeout_ns,
+                                                const hoistrt_lease_options* options,
                                                 hoistrt_lease** lease, hoistrt_message* message);
 /* Ends it. Do so as soon as the work is queued. */
 HOISTRT_API void hoistrt_lease_destroy(hoistrt_lease* lease);
@@ -482,7 +513,7 @@ typedef struct hoistrt_policy_question {
   uint32_t struct_size;
   uint32_t flags; /* none yet */
   const char* role;
-  const char* dtype; /* one to keep the weights in, if the policy allows it */
+  const char* requested; /* a dtype to keep the weights in, if the policy allows it */
   uint64_t parameters;
 } hoistrt_policy_question;
 

@@ -10,6 +10,7 @@
 #include "hoist/device.hpp"
 #include "hoist/device_info.hpp"
 #include "hoist/dispatch.hpp"
+#include "hoist/dlpack.hpp"
 #include "hoist/dtype.hpp"
 #include "hoist/error.hpp"
 #include "hoist/host_memory.hpp"
@@ -40,4 +41,5 @@
 #include "hoist/text.hpp"
 #include "hoist/trace.hpp"
 #include "hoist/units.hpp"
+#include "hoist/version.hpp"
 #include "hoist/view.hpp"

@@ -150,7 +150,8 @@ class HOIST_API Layout {
   virtual void pack(const float* from, const MutablePackedRange& to) const;
 
  private:
-  void check_companions(const Shape& shape, const std::vector<std::uint64_t>& sizes) const;
+  HOIST_LOCAL void check_companions(const Shape& shape,
+                                    const std::vector<std::uint64_t>& sizes) const;
 
   LayoutInfo info_;
 };

@@ -67,7 +67,7 @@ class HOIST_API Lease {
  private:
   friend struct Access;
   explicit Lease(std::shared_ptr<residency::Hold> hold) noexcept : hold_(std::move(hold)) {}
-  [[nodiscard]] residency::Hold& hold() const;
+  [[nodiscard]] HOIST_LOCAL residency::Hold& hold() const;
   std::shared_ptr<residency::Hold> hold_;
 };
 

@@ -58,7 +58,7 @@ struct ModelOptions {
   /// The policy chooses the dtype, and takes `dtype` as ModelProfile::requested.
   bool auto_dtype = false;
   /// What the policy may choose from, of f16, bf16 and f32. Empty for all.
-  std::vector<DType> tolerated_dtypes{};
+  std::vector<DType> tolerates{};
   /// Exceptions to `dtype`, such as norms that stay f32, by their names in the groups.
   std::map<std::string, DType, std::less<>> dtypes{};
   /// With it, `load` returns when the resident weights have arrived. If it cancels, there is no

@@ -59,7 +59,7 @@ struct ModelProfile {
   Role role = Role::main;
   std::uint64_t parameters = 0;
   std::uint64_t bytes = 0;         ///< as held; only placement asks
-  std::vector<DType> tolerated{};  ///< of f16, bf16 and f32; empty for all
+  std::vector<DType> tolerates{};  ///< of f16, bf16 and f32; empty for all
   /// A dtype to keep the weights in. It is granted unless it is wider than the policy's own
   /// answer, or the device cannot cast it.
   std::optional<DType> requested{};

@@ -50,7 +50,7 @@ class HOIST_API Queue {
   friend struct Access;
   Queue(std::shared_ptr<schedule::Scheduler> scheduler, schedule::Target* target) noexcept
       : scheduler_(std::move(scheduler)), target_(target) {}
-  void set_paused(bool paused) const;
+  HOIST_LOCAL void set_paused(bool paused) const;
 
   std::shared_ptr<schedule::Scheduler> scheduler_;
   schedule::Target* target_;

@@ -46,6 +46,11 @@ class HOIST_API Runtime {
   Runtime& operator=(Runtime&& other) noexcept;
   ~Runtime();
 
+  /// Calls back as the last step of destruction, when all of its work has ended. That is in the
+  /// destructor, unless a function that Hoist runs destroys it: then a new thread does the waiting.
+  /// What the callback throws is dropped.
+  void on_destroyed(std::function<void()> callback) const;
+
   /// The settings in force.
   [[nodiscard]] Config config() const;
   /// Takes over budgets, priorities, the log's level and, for later loads, the models, while
@@ -285,8 +290,8 @@ class HOIST_API Runtime {
   void flush_log() const;
 
  private:
-  struct Parts;
-  struct Dismantle {
+  struct HOIST_LOCAL Parts;
+  struct HOIST_LOCAL Dismantle {
     void operator()(Parts* parts) const noexcept;
   };
   std::unique_ptr<Parts, Dismantle> parts_;

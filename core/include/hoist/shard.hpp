@@ -17,14 +17,6 @@
 
 namespace hoist {
 
-/// Cuts `extent` indices into consecutive runs, one for each weight and in proportion to it. Cuts
-/// fall on multiples of `block`, whole blocks are dealt so that the largest ratio of run to weight
-/// is least, and a run may be empty. Throws ErrorCode::invalid_argument unless `block` is positive,
-/// and the weights are finite, not negative and not all zero.
-[[nodiscard]] HOIST_API std::vector<Interval> divide_extent(std::uint64_t extent,
-                                                            std::span<const double> weights,
-                                                            std::uint64_t block = 1);
-
 /// A tensor's rows are the indices of its first dimension.
 enum class ShardBy : std::uint8_t {
   /// By batch with at least 4 rows a device, else by feature if a row has over 2^20 elements, else

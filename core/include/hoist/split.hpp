@@ -41,8 +41,8 @@ HOIST_API Split parse_split(std::string_view name);
 
 /// A step is one entry of ModelOptions::order.
 struct SplitOptions {
-  std::optional<Split> split{};  ///< by default, the config's
-  std::size_t batches = 1;       ///< how many micro-batches a run usually has
+  std::optional<Split> split{};   ///< by default, the config's
+  std::size_t micro_batches = 1;  ///< how many micro-batches a run usually has
   /// The most that a micro-batch takes into or out of a stage. Each device gives four times as much
   /// of its budget to the buffers, which in a tensor split are the application's to allocate.
   std::uint64_t activation_bytes = 0;
@@ -77,7 +77,7 @@ struct SplitPlan {
   /// Each has an entry for each device. One that is left out has no steps, and an empty plan.
   std::vector<StagePlan> stages;
   std::vector<Plan> plans;
-  Seconds predicted{};  ///< a run of SplitOptions::batches, after the first
+  Seconds predicted{};  ///< a run of SplitOptions::micro_batches, after the first
   Seconds bound{};      ///< no policy beats this with these shares
 };
 
@@ -91,7 +91,7 @@ struct Stage {
 
 /// One micro-batch at one stage.
 struct Turn {
-  std::size_t batch = 0;
+  std::size_t micro_batch = 0;
   Stage stage;
   Stream stream;  ///< of the stage's device. Work queued there finds the input complete
   Buffer input;   ///< what the stage before wrote, or `feed`. It may be overwritten
@@ -100,9 +100,9 @@ struct Turn {
 
 struct RunOptions {
   /// Starts to move a micro-batch, with an operation that declares the buffer, as a copy does.
-  using Move = std::function<Operation(std::size_t batch, const Buffer& buffer)>;
+  using Move = std::function<Operation(std::size_t micro_batch, const Buffer& buffer)>;
 
-  std::size_t batches = 1;
+  std::size_t micro_batches = 1;
   std::optional<std::uint64_t> activation_bytes{};  ///< if less than was declared at loading
   Move feed{};                                      ///< into the first stage's input
   Move drain{};                                     ///< out of the last stage's output
@@ -138,6 +138,11 @@ class HOIST_API SplitModel {
       : ensemble_(std::move(ensemble)) {}
   std::shared_ptr<shard::Ensemble> ensemble_;
 };
+
+/// Stages exchange what they compute, so all need one dtype. Of the devices' own choices (see
+/// Runtime::choose), it is the one that they share, or f32 if they differ.
+[[nodiscard]] HOIST_API std::optional<DType> common_dtype(
+    std::span<const std::optional<DType>> choices) noexcept;
 
 /// How long the work that `queue` puts on the device's compute stream takes. It is called four
 /// times, and the best of the last three counts.

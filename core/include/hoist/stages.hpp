@@ -68,6 +68,6 @@ struct StagePlan {
                                                              std::span<const Interval> cut);
 /// From the start of the first micro-batch to the end of the last.
 [[nodiscard]] HOIST_API Seconds pipeline_time(std::span<const StagePlan> stages,
-                                              std::size_t batches);
+                                              std::size_t micro_batches);
 
 }  // namespace hoist

@@ -11,7 +11,4 @@ namespace hoist {
 /// not UTF-8 become escapes such as \x1b.
 HOIST_API std::string printable(std::string_view text);
 
-/// Orders runs of digits by value, so that "h.2" comes before "h.10".
-HOIST_API bool natural_less(std::string_view left, std::string_view right) noexcept;
-
 }  // namespace hoist

@@ -79,7 +79,7 @@ class HOIST_API TensorView {
   friend struct Access;
   TensorView() = default;
   void describe(DType dtype, Shape shape, Strides strides, std::uint64_t room);
-  void require_dimension(std::size_t dimension) const;
+  HOIST_LOCAL void require_dimension(std::size_t dimension) const;
 
   Buffer buffer_;
   std::byte* host_ = nullptr;

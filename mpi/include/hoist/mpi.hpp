@@ -110,8 +110,8 @@ class HOIST_API Job {
 
  private:
   friend void run(const Runtime&, const std::function<void(const Job&)>&, const JobOptions&);
-  struct State;
-  explicit Job(std::unique_ptr<State> state) noexcept;
+  struct HOIST_LOCAL State;
+  HOIST_LOCAL explicit Job(std::unique_ptr<State> state) noexcept;
   std::unique_ptr<State> state_;
 };
 

@@ -119,8 +119,8 @@ static void queue_pass(const hoistrt_model* model, const hoistrt_stream* stream,
     hoistrt_lease* lease = NULL;
     hoistrt_weight weight = {.struct_size = sizeof weight};
     hoistrt_weight bias = {.struct_size = sizeof bias};
-    check(
-        hoistrt_lease_create(model, info.groups[layer], stream, HOISTRT_FOREVER, &lease, &message));
+    check(hoistrt_lease_create(model, info.groups[layer], stream, HOISTRT_FOREVER, NULL, &lease,
+                               &message));
     check(hoistrt_weight_find(lease, "weight", &weight, &message));
     check(hoistrt_weight_find(lease, "bias", &bias, &message));
     engine_queue_layer(engine, layer, &weight.view.tensor, &bias.view.tensor);
@@ -145,7 +145,7 @@ static void copy(const hoistrt_runtime* runtime, const hoistrt_stream* stream,
 
 /* Prints what happened, and says whether the result is right. */
 static int report(const hoistrt_device* device, const hoistrt_model* model, const float* result) {
-  hoistrt_memory_info memory = {.struct_size = sizeof memory};
+  hoistrt_memory_stats memory = {.struct_size = sizeof memory};
   hoistrt_model_info info = {.struct_size = sizeof info};
   check(hoistrt_device_memory(device, &memory, &message));
   check(hoistrt_model_describe(model, &info, &message));

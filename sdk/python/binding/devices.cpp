@@ -111,9 +111,9 @@ nb::class_<PyDevice> bind_device(nb::module_& module) {
       .def(
           "import_stream",
           [](const PyDevice& self, nb::handle handle) {
-            return self.stream(count_from(handle, "handle", UINTPTR_MAX));
+            return self.stream(count_from(handle, "native", UINTPTR_MAX));
           },
-          "handle"_a);
+          "native"_a);
 }
 
 void bind_stream(nb::module_& module) {
@@ -121,7 +121,7 @@ void bind_stream(nb::module_& module) {
 
   nb::class_<PyStream>(module, "Stream")
       .def_prop_ro("device", [](const PyStream& self) { return self.device; })
-      .def_prop_ro("handle",
+      .def_prop_ro("native",
                    [](const PyStream& self) {
                      return reinterpret_cast<std::uintptr_t>(self.stream->native().value);
                    })

@@ -4,6 +4,7 @@
 #include <nanobind/ndarray.h>
 
 #include "handles.hpp"
+#include "hoist/dlpack.hpp"
 
 namespace hoist::python {
 
@@ -37,18 +38,13 @@ enum DeviceType : std::int32_t {  // NOLINT(performance-enum-size): DLPack's wid
   dl_cpu = 1,
   dl_cuda = 2,
   dl_cuda_host = 3,
-  dl_opencl = 4,
   dl_rocm = 10,
   dl_rocm_host = 11,
-  dl_other = 12,
   dl_cuda_managed = 13,
-  dl_webgpu = 15,
 };
 
 /// Empty for GGUF's blocks.
 std::optional<dlpack::dtype> dlpack_type_of(DType dtype);
-/// Empty unless Hoist has it. Lanes are not looked at.
-std::optional<DType> dtype_of(dlpack::dtype type);
 dlpack::device dlpack_device_of(const Whereabouts& where);
 
 /// An unversioned capsule, whatever state the tensor is in.

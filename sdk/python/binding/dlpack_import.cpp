@@ -16,7 +16,7 @@ struct Imported {
 };
 
 Imported read_description(const dlpack::dltensor& tensor, const std::string& what) {
-  const std::optional<DType> dtype = dtype_of(tensor.dtype);
+  const std::optional<DType> dtype = dtype_of_dlpack(tensor.dtype.code, tensor.dtype.bits);
   const bool has_pairs = dtype == DType::f4 && tensor.dtype.lanes == 2 && tensor.ndim > 0;
   if (!dtype || (tensor.dtype.lanes != 1 && !has_pairs)) {
     throw Error(ErrorCode::unsupported, what + ": Hoist has no dtype for DLPack's type " +

@@ -12,7 +12,7 @@ const char* exception_name(ErrorCode code) {
     case ErrorCode::not_found: return "NotFoundError";
     case ErrorCode::bad_config: return "ConfigError";
     case ErrorCode::bad_file: return "BadFileError";
-    case ErrorCode::budget_too_small: return "BudgetError";
+    case ErrorCode::budget_too_small: return "BudgetTooSmallError";
     case ErrorCode::unsupported: return "UnsupportedError";
     case ErrorCode::out_of_memory: return "OutOfMemoryError";
     case ErrorCode::io: return "InputOutputError";

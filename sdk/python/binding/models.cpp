@@ -6,8 +6,8 @@
 #include "request.hpp"
 
 HOIST_RECORD(ModelOptions, "ModelOptions", name, host_memory, dtype, groups, order, compute_time,
-             prefetch, priority, stays, full, shapes, patches, role, dtypes, auto_dtype,
-             tolerated_dtypes, on_progress);
+             prefetch, priority, stays, full, shapes, patches, role, dtypes, auto_dtype, tolerates,
+             on_progress);
 HOIST_RECORD(ModelChoice, "ModelChoice", device, dtype, compute_dtype, rests_on, first_loaded_to,
              reasons);
 HOIST_RECORD(PrepareOptions, "PrepareOptions", working_memory, full, on_progress);

@@ -5,7 +5,7 @@
 
 HOIST_RECORD(DeviceProfile, "DeviceProfile", backend, name, architecture, free_bytes, dtypes,
              shares_host_memory, mode);
-HOIST_RECORD(ModelProfile, "ModelProfile", role, parameters, bytes, tolerated, requested);
+HOIST_RECORD(ModelProfile, "ModelProfile", role, parameters, bytes, tolerates, requested);
 HOIST_RECORD(DTypeChoice, "DTypeChoice", weight_dtype, compute_dtype, decoder_dtype,
              text_encoder_dtype, fp8_compute, tf32, tensor_cores, tune_convolutions, reasons);
 HOIST_RECORD(PlacementChoice, "PlacementChoice", runs_on, rests_on, first_loaded_to,

@@ -5,8 +5,8 @@
 #include "module.hpp"
 #include "request.hpp"
 
-HOIST_RECORD(SplitOptions, "SplitOptions", split, batches, activation_bytes, compute_times, work,
-             cut, output_dimensions);
+HOIST_RECORD(SplitOptions, "SplitOptions", split, micro_batches, activation_bytes, compute_times,
+             work, cut, output_dimensions);
 HOIST_RECORD(StagePlan, "StagePlan", device, steps, bytes, streamed_bytes, compute, streaming,
              handover, time);
 HOIST_RECORD(SplitPlan, "SplitPlan", split, reason, model_bytes, order, stages, plans, predicted,
@@ -67,7 +67,7 @@ PyTensor bytes_on(const Buffer& buffer, Whereabouts where) {
 nb::object turn_to_python(const PyRuntime& runtime, const Turn& turn) {
   const PyStream stream = PyDevice{runtime.kept(), share(turn.stage.model.device())}.stream();
   nb::dict fields;
-  fields["batch"] = turn.batch;
+  fields["micro_batch"] = turn.micro_batch;
   fields["stage"] = stage_to_python(runtime, turn.stage);
   fields["stream"] = PyStream(stream);
   fields["input"] = bytes_on(turn.input, Whereabouts::in(stream));
@@ -103,13 +103,13 @@ void run_batches(const PySplitModel& self, nb::handle function, nb::handle sourc
   if (std::ranges::any_of(outputs.tensors, &PyTensor::is_read_only))
     refuse("outputs: one is read-only");
   RunOptions options;
-  options.batches =
-      from_python<std::optional<unsigned>>(count, "batches")
+  options.micro_batches =
+      from_python<std::optional<unsigned>>(count, "micro_batches")
           .value_or(std::max({inputs.tensors.size(), outputs.tensors.size(), std::size_t{1}}));
-  if ((!sources.is_none() && inputs.tensors.size() != options.batches) ||
-      (!targets.is_none() && outputs.tensors.size() != options.batches)) {
-    refuse("inputs and outputs need one array for each of the " + std::to_string(options.batches) +
-           " batches");
+  if ((!sources.is_none() && inputs.tensors.size() != options.micro_batches) ||
+      (!targets.is_none() && outputs.tensors.size() != options.micro_batches)) {
+    refuse("inputs and outputs need one array for each of the " +
+           std::to_string(options.micro_batches) + " micro-batches");
   }
 
   inputs.await_ready();
@@ -174,7 +174,7 @@ void bind_split_models(nb::module_& module, RuntimeClass& runtime) {
              return to_python(self.call(std::mem_fn(&SplitModel::plan)));
            })
       .def("run", run_batches, "issue"_a, optional_arg("inputs"), optional_arg("outputs"),
-           optional_arg("batches"))
+           optional_arg("micro_batches"))
       .def(
           "features_of",
           [](const PySplitModel& self, nb::handle tensor) {

@@ -32,7 +32,7 @@ from hoist._core import (
 from hoist._default import default_runtime, set_default_runtime
 from hoist.errors import (
     BadFileError,
-    BudgetError,
+    BudgetTooSmallError,
     CancelledError,
     ConfigError,
     DeviceLostError,
@@ -92,7 +92,7 @@ __all__ = [
     "Adapter",
     "AttentionChoice",
     "BadFileError",
-    "BudgetError",
+    "BudgetTooSmallError",
     "CancelledError",
     "Capabilities",
     "Checkpoint",

@@ -250,7 +250,7 @@ class Device:
         """Pinned for this device, where that is allowed."""
     def stream(self) -> Stream: ...
     def create_stream(self) -> Stream: ...
-    def import_stream(self, handle: int) -> Stream:
+    def import_stream(self, native: int) -> Stream:
         """Wraps a stream of the application, such as torch's `cuda_stream`; 0 is the default."""
 
 @final
@@ -264,7 +264,7 @@ class Stream:
     @property
     def device(self) -> Device: ...
     @property
-    def handle(self) -> int:
+    def native(self) -> int:
         """The vendor's own, such as a cudaStream_t."""
     def __eq__(self, other: object, /) -> bool: ...
     def __hash__(self) -> int: ...
@@ -478,7 +478,7 @@ class SplitModel:
         issue: Callable[[hoist.Turn], object],
         inputs: Sequence[_Array] | None = None,
         outputs: Sequence[_Array] | None = None,
-        batches: int | None = None,
+        micro_batches: int | None = None,
     ) -> None:
         """Takes micro-batches from `inputs` through the stages into `outputs`."""
     def features_of(self, tensor: str) -> list[range]: ...

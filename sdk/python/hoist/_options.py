@@ -29,7 +29,7 @@ class ModelOptions(TypedDict, total=False):
     shapes: Mapping[str, Sequence[int]] | None
     patches: Sequence[Patch] | None
     auto_dtype: bool | None
-    tolerated_dtypes: Sequence[str] | None
+    tolerates: Sequence[str] | None
     on_progress: OnProgress | None
 
 
@@ -37,7 +37,7 @@ class SplitOptions(ModelOptions, total=False):
     """hoist/split.hpp describes each."""
 
     split: Literal["auto", "pipeline", "data", "tensor"]
-    batches: int
+    micro_batches: int
     activation_bytes: Size
     compute_times: Sequence[float]
     work: Sequence[float]

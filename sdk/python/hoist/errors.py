@@ -21,7 +21,7 @@ class BadFileError(Error):
     """A checkpoint or a plugin is malformed or unreadable."""
 
 
-class BudgetError(Error):
+class BudgetTooSmallError(Error):
     """The request can never be met within the budget."""
 
 

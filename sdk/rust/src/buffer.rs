@@ -19,7 +19,7 @@ impl Device {
     pub fn allocate(&self, bytes: u64) -> Result<Buffer> {
         // SAFETY: the handle is live.
         let handle = Handle::make(|made, message| unsafe {
-            ffi::hoistrt_buffer_allocate(self.raw(), bytes, made, message)
+            ffi::hoistrt_buffer_allocate(self.raw(), bytes, ptr::null(), made, message)
         })?;
         Ok(Buffer { handle, bytes })
     }

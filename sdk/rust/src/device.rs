@@ -31,19 +31,19 @@ pub struct DeviceInfo {
     /// Its memory comes out of the host's RAM.
     pub shares_host_memory: bool,
     /// Any host thread may use its pointers.
-    pub is_host_addressable: bool,
+    pub host_addressable: bool,
     /// Copies run while it computes.
     pub overlaps_copies: bool,
     /// It is not hardware.
-    pub is_simulated: bool,
+    pub simulated: bool,
     /// An accelerator's API, run by the host's processors.
-    pub is_software: bool,
+    pub software: bool,
 }
 
 /// How a device's memory is spent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct MemoryInfo {
+pub struct MemoryStats {
     /// What the driver has left, and what Hoist holds unused.
     pub free_bytes: u64,
     /// The most that Hoist may reserve.
@@ -106,10 +106,10 @@ impl Device {
                 max_allocation_bytes: info.max_allocation_bytes,
                 alignment: info.alignment,
                 shares_host_memory: info.flags & ffi::HOISTRT_DEVICE_SHARES_HOST_MEMORY != 0,
-                is_host_addressable: info.flags & ffi::HOISTRT_DEVICE_HOST_ADDRESSABLE != 0,
+                host_addressable: info.flags & ffi::HOISTRT_DEVICE_HOST_ADDRESSABLE != 0,
                 overlaps_copies: info.flags & ffi::HOISTRT_DEVICE_OVERLAPS_COPIES != 0,
-                is_simulated: info.flags & ffi::HOISTRT_DEVICE_SIMULATED != 0,
-                is_software: info.flags & ffi::HOISTRT_DEVICE_SOFTWARE != 0,
+                simulated: info.flags & ffi::HOISTRT_DEVICE_SIMULATED != 0,
+                software: info.flags & ffi::HOISTRT_DEVICE_SOFTWARE != 0,
             }
         };
         Ok(Self(Arc::new(Described { handle, info })))
@@ -121,12 +121,12 @@ impl Device {
     }
 
     /// How its memory is spent now.
-    pub fn memory(&self) -> Result<MemoryInfo> {
+    pub fn memory(&self) -> Result<MemoryStats> {
         // SAFETY: the handle is live.
-        let info = ffi::hoistrt_memory_info::ask(|info, message| unsafe {
+        let info = ffi::hoistrt_memory_stats::ask(|info, message| unsafe {
             ffi::hoistrt_device_memory(self.raw(), info, message)
         })?;
-        Ok(MemoryInfo {
+        Ok(MemoryStats {
             free_bytes: info.free_bytes,
             budget_bytes: info.budget_bytes,
             reserved_bytes: info.reserved_bytes,

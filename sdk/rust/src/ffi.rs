@@ -137,12 +137,14 @@ pub struct hoistrt_runtime_options {
     pub config_text: *const c_char,
     pub log: Option<unsafe extern "C" fn(*mut c_void, u32, *const c_char)>,
     pub log_context: *mut c_void,
+    pub on_destroyed: Option<unsafe extern "C" fn(*mut c_void)>,
+    pub on_destroyed_context: *mut c_void,
 }
 
 #[repr(C)]
 pub struct hoistrt_plugin_info {
     pub struct_size: u32,
-    pub state: u32,
+    pub status: u32,
     pub name: *const c_char,
     pub path: *const c_char,
     pub reason: *const c_char,
@@ -164,7 +166,7 @@ pub struct hoistrt_device_info {
 }
 
 #[repr(C)]
-pub struct hoistrt_memory_info {
+pub struct hoistrt_memory_stats {
     pub struct_size: u32,
     pub flags: u32,
     pub free_bytes: u64,
@@ -172,6 +174,19 @@ pub struct hoistrt_memory_info {
     pub reserved_bytes: u64,
     pub peak_bytes: u64,
     pub active_bytes: u64,
+}
+
+#[repr(C)]
+pub struct hoistrt_stream_options {
+    pub struct_size: u32,
+    pub flags: u32,
+}
+
+#[repr(C)]
+pub struct hoistrt_buffer_options {
+    pub struct_size: u32,
+    pub flags: u32,
+    pub stream: *const hoistrt_stream,
 }
 
 #[repr(C)]
@@ -188,6 +203,8 @@ pub struct hoistrt_operation_options {
 
 #[repr(C)]
 pub struct hoistrt_group {
+    pub struct_size: u32,
+    pub flags: u32,
     pub name: *const c_char,
     pub tensors: *const *const c_char,
     pub tensor_count: u64,
@@ -195,8 +212,9 @@ pub struct hoistrt_group {
 
 #[repr(C)]
 pub struct hoistrt_patch {
-    pub adapter: *const hoistrt_adapter,
+    pub struct_size: u32,
     pub strength: f32,
+    pub adapter: *const hoistrt_adapter,
 }
 
 #[repr(C)]
@@ -209,7 +227,7 @@ pub struct hoistrt_model_options {
     pub device: *const hoistrt_device,
     pub role: *const c_char,
     pub dtype: *const c_char,
-    pub memory_bytes: u64,
+    pub memory: u64,
     pub groups: *const hoistrt_group,
     pub group_count: u64,
     pub patches: *const hoistrt_patch,
@@ -243,11 +261,17 @@ pub struct hoistrt_weight {
 }
 
 #[repr(C)]
+pub struct hoistrt_lease_options {
+    pub struct_size: u32,
+    pub flags: u32,
+}
+
+#[repr(C)]
 pub struct hoistrt_policy_question {
     pub struct_size: u32,
     pub flags: u32,
     pub role: *const c_char,
-    pub dtype: *const c_char,
+    pub requested: *const c_char,
     pub parameters: u64,
 }
 
@@ -310,7 +334,7 @@ extern "C" {
     ) -> hoistrt_status;
     pub fn hoistrt_device_memory(
         device: *const hoistrt_device,
-        info: *mut hoistrt_memory_info,
+        stats: *mut hoistrt_memory_stats,
         message: *mut hoistrt_message,
     ) -> hoistrt_status;
     pub fn hoistrt_device_set_budget(
@@ -331,6 +355,7 @@ extern "C" {
     ) -> hoistrt_status;
     pub fn hoistrt_stream_create(
         device: *const hoistrt_device,
+        options: *const hoistrt_stream_options,
         stream: *mut *mut hoistrt_stream,
         message: *mut hoistrt_message,
     ) -> hoistrt_status;
@@ -363,6 +388,7 @@ extern "C" {
     pub fn hoistrt_buffer_allocate(
         device: *const hoistrt_device,
         bytes: u64,
+        options: *const hoistrt_buffer_options,
         buffer: *mut *mut hoistrt_buffer,
         message: *mut hoistrt_message,
     ) -> hoistrt_status;
@@ -389,14 +415,14 @@ extern "C" {
         tensor: *mut *mut DLManagedTensorVersioned,
         message: *mut hoistrt_message,
     ) -> hoistrt_status;
-    pub fn hoistrt_operation_run(
+    pub fn hoistrt_operation_submit(
         runtime: *const hoistrt_runtime,
         work: *const hoistrt_function,
         options: *const hoistrt_operation_options,
         operation: *mut *mut hoistrt_operation,
         message: *mut hoistrt_message,
     ) -> hoistrt_status;
-    pub fn hoistrt_operation_issue(
+    pub fn hoistrt_operation_submit_to(
         runtime: *const hoistrt_runtime,
         device: *const hoistrt_device,
         issue: *const hoistrt_function,
@@ -418,7 +444,7 @@ extern "C" {
         operation: *mut *mut hoistrt_operation,
         message: *mut hoistrt_message,
     ) -> hoistrt_status;
-    pub fn hoistrt_operation_convert(
+    pub fn hoistrt_operation_copy_view(
         runtime: *const hoistrt_runtime,
         from: *const hoistrt_view,
         to: *const hoistrt_view,
@@ -471,6 +497,7 @@ extern "C" {
         group: *const c_char,
         stream: *const hoistrt_stream,
         timeout_ns: u64,
+        options: *const hoistrt_lease_options,
         lease: *mut *mut hoistrt_lease,
         message: *mut hoistrt_message,
     ) -> hoistrt_status;

@@ -106,7 +106,7 @@ answers! {
     hoistrt_view,
     hoistrt_plugin_info.struct_size,
     hoistrt_device_info.struct_size,
-    hoistrt_memory_info.struct_size,
+    hoistrt_memory_stats.struct_size,
     hoistrt_model_info.struct_size,
     hoistrt_weight.struct_size,
     hoistrt_policy_answer.struct_size,

@@ -1,5 +1,6 @@
 //! The right to read a group's weights.
 
+use std::ptr;
 use std::time::Duration;
 
 use crate::error::{check, list};
@@ -36,7 +37,15 @@ impl Model {
         // SAFETY: the handles are live, and the name outlives the call.
         let handle = Handle::make(|made, message| unsafe {
             let (group, timeout) = (group.as_ptr(), ffi::HOISTRT_FOREVER);
-            ffi::hoistrt_lease_create(self.raw(), group, stream.raw(), timeout, made, message)
+            ffi::hoistrt_lease_create(
+                self.raw(),
+                group,
+                stream.raw(),
+                timeout,
+                ptr::null(),
+                made,
+                message,
+            )
         })?;
         Ok(Lease { handle, stream: stream.clone() })
     }
@@ -52,7 +61,15 @@ impl Model {
         // SAFETY: the handles are live, and the name outlives the call.
         let handle = Handle::make_timed(|made, message| unsafe {
             let (group, timeout) = (group.as_ptr(), nanoseconds(timeout));
-            ffi::hoistrt_lease_create(self.raw(), group, stream.raw(), timeout, made, message)
+            ffi::hoistrt_lease_create(
+                self.raw(),
+                group,
+                stream.raw(),
+                timeout,
+                ptr::null(),
+                made,
+                message,
+            )
         })?;
         Ok(handle.map(|handle| Lease { handle, stream: stream.clone() }))
     }

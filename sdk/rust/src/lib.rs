@@ -50,7 +50,7 @@ mod view;
 mod weight;
 
 pub use buffer::{Buffer, Region};
-pub use device::{Device, DeviceInfo, MemoryInfo};
+pub use device::{Device, DeviceInfo, MemoryStats};
 pub use element::{Bf16, Element, F16};
 pub use error::{Error, ErrorKind, Result};
 pub use lease::Lease;
@@ -59,7 +59,7 @@ pub use model::{Group, Model, ModelInfo, ModelOptions};
 pub use native::{Native, NativeKind};
 pub use operation::{Operation, OperationOptions};
 pub use patch::{Adapter, Patch};
-pub use plugin::{PluginInfo, PluginState};
+pub use plugin::{PluginInfo, PluginStatus};
 pub use policy::{PolicyAnswer, PolicyQuestion};
 pub use runtime::{Runtime, RuntimeOptions};
 pub use stream::Stream;

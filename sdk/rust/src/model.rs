@@ -31,7 +31,7 @@ pub struct ModelOptions<'a> {
     /// What leases give weights as, such as "f16", or "auto". By default, as stored.
     pub dtype: Option<&'a str>,
     /// The most that it may reserve, besides the device's own budget.
-    pub memory_bytes: Option<u64>,
+    pub memory: Option<u64>,
     /// Lower ones are evicted first.
     pub priority: i8,
     /// It is never evicted to make room.
@@ -86,9 +86,9 @@ impl Runtime {
     /// Reads the headers, plans, evicts what it must and waits for the readers of that. It returns
     /// while the weights are on their way.
     pub fn load(&self, options: ModelOptions<'_>) -> Result<Model> {
-        if options.memory_bytes == Some(0) {
+        if options.memory == Some(0) {
             // To C, that is no limit.
-            return Err(Error::invalid("memory_bytes is 0; leave it None for no limit"));
+            return Err(Error::invalid("memory is 0; leave it None for no limit"));
         }
         let mut strings = Strings::default();
         let tensors = options.groups.iter().map(|group| {
@@ -98,6 +98,8 @@ impl Runtime {
         let mut groups = Vec::new();
         for (group, names) in options.groups.iter().zip(&tensors) {
             groups.push(ffi::hoistrt_group {
+                struct_size: struct_size::<ffi::hoistrt_group>(),
+                flags: 0,
                 name: strings.add(&group.name)?,
                 tensors: names.as_ptr(),
                 tensor_count: names.len() as u64,
@@ -114,7 +116,7 @@ impl Runtime {
             device: options.device.map_or(ptr::null(), Device::raw),
             role: strings.add_or_null(options.role)?,
             dtype: strings.add_or_null(options.dtype)?,
-            memory_bytes: options.memory_bytes.unwrap_or(0),
+            memory: options.memory.unwrap_or(0),
             groups: groups.as_ptr(),
             group_count: groups.len() as u64,
             patches: patches.as_ptr(),

@@ -53,7 +53,7 @@ impl Operation {
 
 impl Runtime {
     /// Runs a closure on a host thread. Its error or panic fails the operation.
-    pub fn run(
+    pub fn submit(
         &self,
         options: OperationOptions<'_>,
         work: impl FnOnce() -> Result<()> + Send + 'static,
@@ -61,12 +61,12 @@ impl Runtime {
         // SAFETY: the handle is live, and Hoist takes the function over.
         self.submit(options, None, |options, made, message| unsafe {
             let work = callback::function(work);
-            ffi::hoistrt_operation_run(self.raw(), &work, options, made, message)
+            ffi::hoistrt_operation_submit(self.raw(), &work, options, made, message)
         })
     }
 
     /// Calls a closure that queues work on the device's compute stream. It is done when that is.
-    pub fn issue(
+    pub fn submit_to(
         &self,
         device: &Device,
         options: OperationOptions<'_>,
@@ -76,7 +76,14 @@ impl Runtime {
         // SAFETY: the handles are live, and Hoist takes the function over.
         self.submit(options, None, |options, made, message| unsafe {
             let issue = callback::function(move || issue(&stream));
-            ffi::hoistrt_operation_issue(self.raw(), device.raw(), &issue, options, made, message)
+            ffi::hoistrt_operation_submit_to(
+                self.raw(),
+                device.raw(),
+                &issue,
+                options,
+                made,
+                message,
+            )
         })
     }
 

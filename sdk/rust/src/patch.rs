@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::handle::Handle;
+use crate::handle::{struct_size, Handle};
 use crate::{ffi, text, Result};
 
 /// A LoRA or a delta. Open each once: clones of a model share the weights that they patch with the
@@ -33,6 +33,10 @@ pub struct Patch<'a> {
 
 impl Patch<'_> {
     pub(crate) fn raw(&self) -> ffi::hoistrt_patch {
-        ffi::hoistrt_patch { adapter: self.adapter.0.raw(), strength: self.strength }
+        ffi::hoistrt_patch {
+            struct_size: struct_size::<ffi::hoistrt_patch>(),
+            strength: self.strength,
+            adapter: self.adapter.0.raw(),
+        }
     }
 }

@@ -11,7 +11,7 @@ use crate::{ffi, text, Result, Runtime};
 /// What became of a plugin.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
-pub enum PluginState {
+pub enum PluginStatus {
     /// Its devices can be used.
     Loaded,
     /// It is sound, but lacks its driver or a device.
@@ -29,7 +29,7 @@ pub struct PluginInfo {
     /// Its file.
     pub path: PathBuf,
     /// What became of it.
-    pub state: PluginState,
+    pub status: PluginStatus,
     /// Why it is not loaded, or else empty.
     pub reason: String,
 }
@@ -45,10 +45,10 @@ impl Runtime {
             Ok(PluginInfo {
                 name: text::from_c(info.name),
                 path: OsStr::from_bytes(CStr::from_ptr(info.path).to_bytes()).into(),
-                state: match info.state {
-                    ffi::HOISTRT_PLUGIN_LOADED => PluginState::Loaded,
-                    ffi::HOISTRT_PLUGIN_UNAVAILABLE => PluginState::Unavailable,
-                    _ => PluginState::Rejected,
+                status: match info.status {
+                    ffi::HOISTRT_PLUGIN_LOADED => PluginStatus::Loaded,
+                    ffi::HOISTRT_PLUGIN_UNAVAILABLE => PluginStatus::Unavailable,
+                    _ => PluginStatus::Rejected,
                 },
                 reason: text::from_c(info.reason),
             })

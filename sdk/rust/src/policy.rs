@@ -11,8 +11,8 @@ pub struct PolicyQuestion<'a> {
     pub parameters: u64,
     /// As in the config, such as "text_encoder".
     pub role: Option<&'a str>,
-    /// One to keep the weights in, if the policy allows it.
-    pub dtype: Option<&'a str>,
+    /// A dtype to keep the weights in, if the policy allows it.
+    pub requested: Option<&'a str>,
 }
 
 /// What suits a model on a device.
@@ -45,7 +45,7 @@ impl Runtime {
             struct_size: struct_size::<ffi::hoistrt_policy_question>(),
             flags: 0,
             role: strings.add_or_null(question.role)?,
-            dtype: strings.add_or_null(question.dtype)?,
+            requested: strings.add_or_null(question.requested)?,
             parameters: question.parameters,
         };
         // SAFETY: the handles are live, our strings outlive the call, and Hoist's last for ever.

@@ -50,6 +50,8 @@ impl Runtime {
             config_text: strings.add_or_null(options.config_text)?,
             log: log.as_ref().map(|_| LogSink::deliver as _),
             log_context: log.as_ref().map_or(ptr::null_mut(), LogSink::context),
+            on_destroyed: None,
+            on_destroyed_context: ptr::null_mut(),
         };
         // SAFETY: the strings outlive the call, and the sink outlives the handle.
         let handle = Handle::make(|made, message| unsafe {

@@ -1,5 +1,6 @@
 //! Queues of work on a device.
 
+use std::ptr;
 use std::sync::Arc;
 
 use crate::error::check;
@@ -28,7 +29,7 @@ impl Device {
     pub fn create_stream(&self) -> Result<Stream> {
         // SAFETY: the handle is live.
         Handle::make(|made, message| unsafe {
-            ffi::hoistrt_stream_create(self.raw(), made, message)
+            ffi::hoistrt_stream_create(self.raw(), ptr::null(), made, message)
         })
         .map(|handle| Stream::new(handle, self))
     }

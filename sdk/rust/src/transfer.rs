@@ -101,7 +101,7 @@ impl Runtime {
     }
 
     /// The same between views of one shape, which may differ in strides and floating-point dtype.
-    pub fn convert(
+    pub fn copy_view(
         &self,
         from: &View<'_>,
         to: &View<'_>,
@@ -110,7 +110,7 @@ impl Runtime {
         let (source, target) = (from.raw()?, to.raw()?);
         // SAFETY: the handles are live, and Hoist holds each view against its buffer.
         self.submit(options, from.memory().leased_on, |options, made, message| unsafe {
-            ffi::hoistrt_operation_convert(self.raw(), &source, &target, options, made, message)
+            ffi::hoistrt_operation_copy_view(self.raw(), &source, &target, options, made, message)
         })
     }
 

@@ -16,6 +16,26 @@ struct Description {
     shape: Vec<u64>,
 }
 
+/// What both kinds of weight tell of their `description`.
+macro_rules! describing_methods {
+    () => {
+        /// In full.
+        pub fn name(&self) -> &str {
+            &self.description.name
+        }
+
+        /// Such as "f16" or "q8_0".
+        pub fn dtype(&self) -> &str {
+            &self.description.dtype
+        }
+
+        /// Outermost first. GGUF's block types are rows of bytes.
+        pub fn shape(&self) -> &[u64] {
+            &self.description.shape
+        }
+    };
+}
+
 /// A dense, row-major tensor of a [`Lease`](crate::Lease), which it cannot outlive.
 #[derive(Clone, Debug)]
 pub struct Weight<'lease> {
@@ -49,20 +69,7 @@ impl<'lease> Weight<'lease> {
         }
     }
 
-    /// In full.
-    pub fn name(&self) -> &str {
-        &self.description.name
-    }
-
-    /// Such as "f16" or "q8_0".
-    pub fn dtype(&self) -> &str {
-        &self.description.dtype
-    }
-
-    /// Outermost first. GGUF's block types are rows of bytes.
-    pub fn shape(&self) -> &[u64] {
-        &self.description.shape
-    }
+    describing_methods!();
 
     /// Whether later leases find it at the same address, until the model is evicted or planned
     /// anew. Graph capture needs that.
@@ -93,7 +100,7 @@ impl<'lease> Weight<'lease> {
     /// Lets this thread read it in place, on a device that is host-addressable. It synchronizes the
     /// lease's stream, which [`Lease::run`](crate::Lease::run) need not.
     pub fn on_host(&self) -> Result<HostWeight<'lease>> {
-        if !self.stream.device().info().is_host_addressable {
+        if !self.stream.device().info().host_addressable {
             return Err(self.out_of_reach());
         }
         let address = self.address()?;
@@ -148,20 +155,7 @@ pub struct HostWeight<'a> {
 }
 
 impl<'a> HostWeight<'a> {
-    /// In full.
-    pub fn name(&self) -> &str {
-        &self.description.name
-    }
-
-    /// Such as "f16" or "q8_0".
-    pub fn dtype(&self) -> &str {
-        &self.description.dtype
-    }
-
-    /// Outermost first. GGUF's block types are rows of bytes.
-    pub fn shape(&self) -> &[u64] {
-        &self.description.shape
-    }
+    describing_methods!();
 
     /// Whatever its dtype.
     pub fn as_bytes(&self) -> &'a [u8] {

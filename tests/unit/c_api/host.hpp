@@ -119,6 +119,10 @@ inline Owned<hoistrt_runtime> start(const std::string& more_config = "",
 
 inline const auto plain = blank<hoistrt_operation_options>();
 
+inline hoistrt_patch patch_of(const hoistrt_adapter* adapter, float strength = 1) {
+  return {sizeof(hoistrt_patch), strength, adapter};
+}
+
 /// `token` is kept until the function is released.
 inline hoistrt_function function_of(std::function<void()> body, std::shared_ptr<void> token = {}) {
   using Context = std::pair<std::function<void()>, std::shared_ptr<void>>;
@@ -183,7 +187,7 @@ class CApi : public testing::Test {
   }
   [[nodiscard]] Owned<hoistrt_lease> lease_of(const Owned<hoistrt_model>& model,
                                               const std::string& group) const {
-    return get(hoistrt_lease_create, model, group.c_str(), stream, HOISTRT_FOREVER);
+    return get(hoistrt_lease_create, model, group.c_str(), stream, HOISTRT_FOREVER, nullptr);
   }
 
   TempDir folder;

@@ -19,14 +19,14 @@ void expect_on(const Owned<hoistrt_stream>& stream, const hoistrt_weight& weight
 
 TEST_F(CApi, TwoThreadsStreamAModelWithinHalfItsSize) {
   hoistrt_model_options options = model_options();
-  options.memory_bytes = layers / 2 * layer_bytes;
+  options.memory = layers / 2 * layer_bytes;
   const auto model = get(hoistrt_model_load, runtime, options);
   const auto run = [&] {
-    const auto own = get(hoistrt_stream_create, device);
+    const auto own = get(hoistrt_stream_create, device, nullptr);
     const hoistrt_model_info info = get(hoistrt_model_describe, model);
     for (std::uint64_t step = 0; step < 3 * info.group_count; ++step) {
       const char* group = info.groups[step % layers];
-      const auto lease = get(hoistrt_lease_create, model, group, own, HOISTRT_FOREVER);
+      const auto lease = get(hoistrt_lease_create, model, group, own, HOISTRT_FOREVER, nullptr);
       expect_on(own, get(hoistrt_weight_find, lease, "weight"), static_cast<float>(step % layers));
     }
     call(hoistrt_stream_synchronize, own);
@@ -37,12 +37,12 @@ TEST_F(CApi, TwoThreadsStreamAModelWithinHalfItsSize) {
   const hoistrt_model_info info = get(hoistrt_model_describe, model);
   EXPECT_EQ(info.model_bytes, layers * layer_bytes);
   EXPECT_GE(info.bytes_moved, 2 * info.model_bytes);
-  EXPECT_LE(get(hoistrt_device_memory, device).peak_bytes, options.memory_bytes);
+  EXPECT_LE(get(hoistrt_device_memory, device).peak_bytes, options.memory);
 }
 
 TEST_F(CApi, AWeightIsDescribedAsDlpackHasItAndIsOnlyToBeRead) {
   const std::array tensors{"h.3.weight", "h.6.weight"};
-  const hoistrt_group group{"pair", tensors.data(), tensors.size()};
+  const hoistrt_group group{sizeof group, 0, "pair", tensors.data(), tensors.size()};
   hoistrt_model_options options = model_options();
   options.groups = &group;
   options.group_count = 1;
@@ -75,9 +75,9 @@ TEST_F(CApi, AWeightIsDescribedAsDlpackHasItAndIsOnlyToBeRead) {
   wide.tensor.dtype_code = HOISTRT_DL_FLOAT;
   wide.tensor.dtype_bits = 32;
   call(hoistrt_stream_synchronize, stream);
-  finish(get(hoistrt_operation_convert, runtime, weight.view, wide, plain));
+  finish(get(hoistrt_operation_copy_view, runtime, weight.view, wide, plain));
   EXPECT_TRUE(values == Floats(side * side, 6));
-  EXPECT_TRUE(attempt_get(hoistrt_operation_convert, runtime, wide, weight.view, plain)
+  EXPECT_TRUE(attempt_get(hoistrt_operation_copy_view, runtime, wide, weight.view, plain)
                   .is(HOISTRT_INVALID_ARGUMENT, "only to be read"));
 }
 
@@ -120,12 +120,12 @@ TEST_F(CApi, ACloneHasItsOwnPatchesInPlaceOfTheModels) {
   const std::string file =
       write("delta.safetensors", {filled("h.2.weight", 8), filled("elsewhere", 1)});
   const auto adapter = get(hoistrt_adapter_open, file.c_str());
-  const hoistrt_patch half{adapter.get(), 0.5};
+  const hoistrt_patch half = patch_of(adapter.get(), 0.5);
   hoistrt_model_options options = model_options();
   options.patches = &half;
   options.patch_count = 1;
   const auto model = get(hoistrt_model_load, runtime, options);
-  const auto whole = get(hoistrt_model_patch, model, hoistrt_patch{adapter.get(), 1}, 1U);
+  const auto whole = get(hoistrt_model_patch, model, patch_of(adapter.get()), 1U);
   const auto base = get(hoistrt_model_patch, model, nullptr, 0U);
 
   for (const auto& [clone, value] : {std::pair{&model, 6.F}, {&whole, 10.F}, {&base, 2.F}}) {
@@ -160,17 +160,17 @@ TEST_F(CApi, TheConfigNamesAModelAndItsSettingsWin) {
 
 TEST_F(CApi, ALeaseTimesOutWhileAnotherThreadHoldsItsRoom) {
   hoistrt_model_options options = model_options();
-  options.memory_bytes = layer_bytes;
+  options.memory = layer_bytes;
   const auto model = get(hoistrt_model_load, runtime, options);
   auto held = lease_of(model, "h.0");
   std::jthread([&] {
-    EXPECT_TRUE(attempt_get(hoistrt_lease_create, model, "h.1", stream, 1000U)
+    EXPECT_TRUE(attempt_get(hoistrt_lease_create, model, "h.1", stream, 1000U, nullptr)
                     .is(HOISTRT_TIMED_OUT, "h.1"));
   }).join();
   held.reset();
 
-  const auto lease = get(hoistrt_lease_create, model, "h.1", stream, HOISTRT_FOREVER - 1);
-  const auto further = get(hoistrt_stream_create, device);
+  const auto lease = get(hoistrt_lease_create, model, "h.1", stream, HOISTRT_FOREVER - 1, nullptr);
+  const auto further = get(hoistrt_stream_create, device, nullptr);
   call(hoistrt_lease_use_on, lease, further);
   expect_on(further, get(hoistrt_weight_find, lease, "weight"), 1);
   call(hoistrt_stream_synchronize, further);
@@ -178,7 +178,7 @@ TEST_F(CApi, ALeaseTimesOutWhileAnotherThreadHoldsItsRoom) {
 
 TEST_F(CApi, AnExportedWeightStaysWhileOthersStreamPast) {
   hoistrt_model_options options = model_options();
-  options.memory_bytes = layers / 2 * layer_bytes;
+  options.memory = layers / 2 * layer_bytes;
   const auto model = get(hoistrt_model_load, runtime, options);
   const auto exported = export_view(get(hoistrt_weight_at, lease_of(model, "h.5"), 0U).view);
   for (std::uint64_t i = 0; i < 2 * layers; ++i)

@@ -55,7 +55,7 @@ TEST_F(CApi, APluginThatIsAddedIsListedWithItsDevices) {
   const auto second = get(hoistrt_device_at, bare, 1U);
   EXPECT_STREQ(get(hoistrt_device_describe, second).id, "sim:1");
   EXPECT_TRUE(attempt_get(hoistrt_device_at, bare, 2U).is(HOISTRT_NOT_FOUND, "there are 2"));
-  EXPECT_EQ(plugin.state, HOISTRT_PLUGIN_LOADED);
+  EXPECT_EQ(plugin.status, HOISTRT_PLUGIN_LOADED);
   EXPECT_STREQ(plugin.name, "sim");
   EXPECT_THAT(plugin.path, testing::EndsWith("/libhoist-sim.so"));
   EXPECT_STREQ(plugin.reason, "");
@@ -76,7 +76,7 @@ TEST_F(CApi, WeightsMakeWayForABudgetAndForTheHostsAllocator) {
   const auto model = get(hoistrt_model_load, runtime, model_options());
   for (std::uint64_t i = 0; i < layers; ++i) lease_of(model, "h." + std::to_string(i)).reset();
   call(hoistrt_device_set_budget, device, 6 * layer_bytes);
-  const hoistrt_memory_info memory = get(hoistrt_device_memory, device);
+  const hoistrt_memory_stats memory = get(hoistrt_device_memory, device);
   EXPECT_EQ(memory.budget_bytes, 6 * layer_bytes);
   EXPECT_LE(memory.reserved_bytes, memory.budget_bytes);
   EXPECT_GE(memory.peak_bytes, layers * layer_bytes);
@@ -93,7 +93,7 @@ TEST_F(CApi, ThePolicyAnswersWithItsReasons) {
   EXPECT_STREQ(answer.weight_dtype, "f32");
   EXPECT_STREQ(answer.compute_dtype, "f32");
   EXPECT_THAT(answer.reasons.text, testing::HasSubstr("f32"));
-  question.dtype = "f16";
+  question.requested = "f16";
   EXPECT_STREQ(get(hoistrt_policy_ask, runtime, cpu, question).weight_dtype, "f16");
 
   const auto low = start("devices.sim.mode = 'low'");

@@ -71,7 +71,7 @@ TEST_F(PolicyLoading, AnAutomaticDTypeFollowsTheDeviceAndTheRole) {
 }
 
 TEST_F(PolicyLoading, AModelThatForbidsF16IsLoadedInF32WhereBf16IsLacking) {
-  const ModelOptions options{.auto_dtype = true, .tolerated_dtypes = {DType::bf16, DType::f32}};
+  const ModelOptions options{.auto_dtype = true, .tolerates = {DType::bf16, DType::f32}};
   const Runtime lacking(config(), rule("bf16 = false"));
   const Model model = lacking.load(floats(), options);
   EXPECT_EQ(model.choice().dtype, DType::f32);

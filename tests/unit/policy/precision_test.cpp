@@ -98,7 +98,7 @@ TEST(PolicyPrecision, TextEncodersAreNarrowEverywhere) {
 
 // Reported as black images from a model that overflows in f16.
 TEST(PolicyPrecision, AModelThatForbidsF16IsInF32WhereBf16IsLacking) {
-  const ModelProfile model{.parameters = 6'000'000'000, .tolerated = {bf16, f32}};
+  const ModelProfile model{.parameters = 6'000'000'000, .tolerates = {bf16, f32}};
   for (const DeviceProfile& device : {t4(),
                                       gtx_1650(),
                                       nvidia("Tesla P40", "6.1"),
@@ -107,18 +107,18 @@ TEST(PolicyPrecision, AModelThatForbidsF16IsInF32WhereBf16IsLacking) {
     EXPECT_EQ(held(device, model), "f32/f32") << device.backend << device.name;
     EXPECT_THAT(Policy().dtypes(device, model).reasons, mentions("does not tolerate f16"));
   }
-  EXPECT_EQ(held(t4(), {.tolerated = {bf16}}), "f32/f32");
-  EXPECT_EQ(held(t4(), {.role = Role::text_encoder, .tolerated = {bf16, f32}}), "f32/f32");
-  EXPECT_EQ(held(t4(), {.tolerated = {bf16, f32}, .requested = f16}), "f32/f32");
+  EXPECT_EQ(held(t4(), {.tolerates = {bf16}}), "f32/f32");
+  EXPECT_EQ(held(t4(), {.role = Role::text_encoder, .tolerates = {bf16, f32}}), "f32/f32");
+  EXPECT_EQ(held(t4(), {.tolerates = {bf16, f32}, .requested = f16}), "f32/f32");
 }
 
 TEST(PolicyPrecision, ToleratedDTypesGoByThePolicysOrder) {
-  EXPECT_EQ(held(a100(), {.tolerated = {f32, bf16, f16}}), "f16/f16");
-  EXPECT_EQ(held(a100(), {.tolerated = {f32, bf16}}), "bf16/bf16");
-  EXPECT_EQ(held({"xpu"}, {.tolerated = {f32, bf16}}), "bf16/bf16");
-  EXPECT_EQ(held(a100(), {.tolerated = {f32}}), "f32/f32");
+  EXPECT_EQ(held(a100(), {.tolerates = {f32, bf16, f16}}), "f16/f16");
+  EXPECT_EQ(held(a100(), {.tolerates = {f32, bf16}}), "bf16/bf16");
+  EXPECT_EQ(held({"xpu"}, {.tolerates = {f32, bf16}}), "bf16/bf16");
+  EXPECT_EQ(held(a100(), {.tolerates = {f32}}), "f32/f32");
   EXPECT_TRUE(
-      throws(ErrorCode::invalid_argument, {"u8"}, [] { held(a100(), {.tolerated = {u8}}); }));
+      throws(ErrorCode::invalid_argument, {"u8"}, [] { held(a100(), {.tolerates = {u8}}); }));
 }
 
 TEST(PolicyPrecision, ARequestGivesWayIfItIsWiderOrCannotBeCast) {
@@ -139,7 +139,7 @@ TEST(PolicyPrecision, ForcingOverridesEverything) {
               testing::Each(f32));
   EXPECT_FALSE(wide.fp8_compute || wide.tf32);
   const Policy narrow(Config().set("policy.force=f16"));
-  EXPECT_EQ(held({"cpu"}, {.role = Role::decoder, .tolerated = {f32}}, narrow), "f16/f16");
+  EXPECT_EQ(held({"cpu"}, {.role = Role::decoder, .tolerates = {f32}}, narrow), "f16/f16");
   EXPECT_EQ(held({"cpu"}, {}, Policy(narrow).force(std::nullopt)), "f32/f32");
   EXPECT_TRUE(throws(ErrorCode::invalid_argument, {"bf16"}, [] { Policy().force(bf16); }));
 }

@@ -22,6 +22,27 @@ TEST(LogSink, MayCallTheRuntimeAboutAMessageThatWasWrittenUnderALock) {
   EXPECT_EQ(models_seen.front(), 1);
 }
 
+TEST(LogSink, IsWarnedOfABudgetThatIsCutAndOfATableForAnAbsentDevice) {
+  Config config = config_for(PLUGIN_FOLDER);
+  config.read_text(R"(backends.sim = { devices = 2, memory = "1GiB" }
+                      devices."sim:0".memory = "2GiB"
+                      devices."sim:1".memory = "100%"
+                      devices."sim:2".streams = 1)");
+  std::vector<std::string> warnings;
+  const Runtime runtime(config,
+                        [&](LogLevel, std::string_view text) { warnings.emplace_back(text); });
+  EXPECT_EQ(runtime.device("sim:0").memory().budget_bytes, gib);
+  runtime.device("sim:1").set_budget(gib);
+  runtime.device("sim:1").set_budget(3 * gib);
+  runtime.reload(config.set("devices.sim:0.memory=4GiB"));
+  runtime.flush_log();
+  EXPECT_EQ(warnings, (std::vector<std::string>{
+                          R"(devices."sim:2" has no effect: sim has 2 devices, sim:0 to sim:1)",
+                          "sim:0: a budget of 2.0 GiB is cut to the device's size, 1.0 GiB",
+                          "sim:1: a budget of 3.0 GiB is cut to the device's size, 1.0 GiB",
+                          "sim:0: a budget of 4.0 GiB is cut to the device's size, 1.0 GiB"}));
+}
+
 TEST(LogSink, IsGoneWithItsRuntimeThoughModelsLiveOn) {
   const LayeredModel file(2, 4 * kib);
   const auto calls = std::make_shared<int>();

@@ -105,7 +105,7 @@ TEST_F(Splitting, AllStagesWorkAtOnce) {
   start({"sim:0", "sim:1", "sim:2"});
   std::atomic<int> arrived = 0;
   const auto meet = [&](const Turn& turn) {
-    if (turn.batch + turn.stage.index == 2) {
+    if (turn.micro_batch + turn.stage.index == 2) {
       turn.stream.run([&] {
         ++arrived;
         arrived.notify_all();
@@ -124,7 +124,7 @@ TEST_F(Splitting, AStageRunsNoFurtherAheadThanItsBuffersAllow) {
   const auto count = [&](const Turn& turn) {
     queue_layers(turn);
     if (turn.stage.index == 0) {
-      turn.stream.run([&, batch = turn.batch] { EXPECT_LE(batch, finished + 3); });
+      turn.stream.run([&, batch = turn.micro_batch] { EXPECT_LE(batch, finished + 3); });
     } else {
       turn.stream.occupy(Seconds(1e-3));
       turn.stream.run([&] { ++finished; });
@@ -141,11 +141,12 @@ TEST_F(Splitting, AFailureEndsTheRunWithItsErrorAndTheNextRunIsRight) {
     const auto fail_once = [&](const Turn& turn) {
       ++turns;
       const auto fail = [] { throw Error(ErrorCode::failed, "stage 1 broke"); };
-      if (turn.stage.index == 1 && turn.batch == 2) in_kernel ? turn.stream.run(fail) : fail();
+      if (turn.stage.index == 1 && turn.micro_batch == 2)
+        in_kernel ? turn.stream.run(fail) : fail();
       queue_layers(turn);
     };
     EXPECT_TRUE(throws(ErrorCode::failed, {"stage 1 broke"},
-                       [&] { model.run(fail_once, {.batches = 1'000'000}); }));
+                       [&] { model.run(fail_once, {.micro_batches = 1'000'000}); }));
     EXPECT_LT(turns, 100U);
     expect_right_results(model, 5);
   }
@@ -160,7 +161,7 @@ TEST_F(Splitting, ALostDeviceEndsTheRun) {
   start({"cpu", "sim:0"}, {"backends.sim.fail_at=call:12", "backends.sim.fail_with=device_lost"});
   const SplitModel model = load({.split = Split::pipeline, .activation_bytes = row});
   EXPECT_TRUE(throws(ErrorCode::device_lost, {"sim:0"},
-                     [&] { model.run(queue_layers, {.batches = 1000}); }));
+                     [&] { model.run(queue_layers, {.micro_batches = 1000}); }));
 }
 
 TEST_F(Splitting, ARunStepsAManualScheduler) {
@@ -221,7 +222,8 @@ TEST_F(Splitting, ReplicasReadForThemselvesWhereTheHostHasNoRoom) {
 TEST_F(Splitting, AutoReplicatesOnlyWhatFitsAndHasMicroBatchesToDeal) {
   start({"sim:0", "sim:1"});
   const auto choice = [&](std::size_t batches) {
-    const SplitPlan plan = runtime().plan_split(file.open(), devices, {}, {.batches = batches});
+    const SplitPlan plan =
+        runtime().plan_split(file.open(), devices, {}, {.micro_batches = batches});
     return std::string(name_of(plan.split)) + ": " + plan.reason;
   };
   EXPECT_TRUE(choice(8).starts_with("data: the model fits every device"));

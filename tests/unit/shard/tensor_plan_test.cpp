@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "shard/division.hpp"
 #include "shard/fanout.hpp"
 #include "support/rig.hpp"
 

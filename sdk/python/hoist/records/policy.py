@@ -25,7 +25,7 @@ class ModelProfile:
     role: Role = "main"
     parameters: int = 0
     bytes: int = 0
-    tolerated: Sequence[str] = ()
+    tolerates: Sequence[str] = ()
     requested: str | None = None
 
 

@@ -52,7 +52,7 @@ class Stage:
 class Turn:
     """One micro-batch at one stage. Its tensors are bytes, for `Tensor.view`."""
 
-    batch: int
+    micro_batch: int
     stage: Stage
     stream: Stream
     input: Tensor

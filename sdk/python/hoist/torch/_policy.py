@@ -43,13 +43,13 @@ def choose_dtype(
     device: DeviceLike | None = None,
     *,
     role: Role = "main",
-    tolerated: Sequence[torch.dtype] = (),
+    tolerates: Sequence[torch.dtype] = (),
     runtime: hoist.Runtime | None = None,
 ) -> torch.dtype:
     """What the policy would compute in, for a module or a number of parameters."""
     count = model if isinstance(model, int) else sum(p.numel() for p in model.parameters())
-    names = [FLOATS[parse_float(dtype)] for dtype in tolerated]
-    profile = hoist.ModelProfile(role=role, parameters=count, tolerated=names)
+    names = [FLOATS[parse_float(dtype)] for dtype in tolerates]
+    profile = hoist.ModelProfile(role=role, parameters=count, tolerates=names)
     found = find_place(device, role, runtime).device
     return parse_float(found.runtime.policy().dtypes(found.profile(), profile).compute_dtype)
 

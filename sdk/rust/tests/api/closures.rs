@@ -21,7 +21,7 @@ fn an_error_comes_back_as_it_was_returned() -> Result<()> {
     let runtime = runtime();
     let kinds = [Failed, InvalidArgument, OutOfMemory, Unsupported, NotFound, DeviceLost];
     for kind in kinds.into_iter().chain([BadConfig, BadFile, BudgetTooSmall, Io, Cancelled]) {
-        let operation = runtime.run(NOW, move || Err(Error::new(kind, "größer als 9")))?;
+        let operation = runtime.submit(NOW, move || Err(Error::new(kind, "größer als 9")))?;
         assert_fails(operation.wait(), kind, "größer als 9");
     }
     Ok(())
@@ -31,7 +31,7 @@ fn an_error_comes_back_as_it_was_returned() -> Result<()> {
 fn a_long_error_is_cut_between_characters_and_a_nul_does_not_end_it() -> Result<()> {
     let runtime = runtime();
     let long = Error::new(ErrorKind::Failed, format!("a\0{}", "é".repeat(5000)));
-    let text = runtime.run(NOW, || Err(long))?.wait().unwrap_err().to_string();
+    let text = runtime.submit(NOW, || Err(long))?.wait().unwrap_err().to_string();
     assert!(text.contains("a\\0éé") && text.ends_with("éé..."), "{text}");
     Ok(())
 }
@@ -41,16 +41,16 @@ fn a_panic_fails_its_work_and_nothing_else() -> Result<()> {
     let Rig { runtime, device, stream, .. } = Rig::on("cpu");
     let failed = ErrorKind::Failed;
     assert_fails(
-        runtime.run(NOW, || panic!("on the host"))?.wait(),
+        runtime.submit(NOW, || panic!("on the host"))?.wait(),
         failed,
         "panicked: on the host",
     );
     let number = 7;
-    let issued = runtime.issue(&device, NOW, move |_| panic!("issuing {number}"))?;
+    let issued = runtime.submit_to(&device, NOW, move |_| panic!("issuing {number}"))?;
     assert_fails(issued.wait(), failed, "panicked: issuing 7");
-    let issued = runtime.issue(&device, NOW, |stream| stream.run(|| panic!("in a kernel")))?;
+    let issued = runtime.submit_to(&device, NOW, |stream| stream.run(|| panic!("in a kernel")))?;
     assert_fails(issued.wait(), failed, "panicked: in a kernel");
-    let payload = runtime.run(NOW, || panic::panic_any(PanicsWhenDropped))?;
+    let payload = runtime.submit(NOW, || panic::panic_any(PanicsWhenDropped))?;
     assert_fails(payload.wait(), failed, "a closure panicked");
 
     stream.run(|| panic!("in a stream"))?;
@@ -69,15 +69,15 @@ fn a_closure_that_is_cancelled_or_refused_is_dropped_even_if_that_panics() -> Re
     };
 
     let (wait, _key) = gate();
-    let first = runtime.run(NOW, wait)?;
+    let first = runtime.submit(NOW, wait)?;
     let after_first = OperationOptions { after: &[&first], ..NOW };
-    let second = runtime.run(after_first, work())?;
+    let second = runtime.submit(after_first, work())?;
     assert_eq!(Arc::strong_count(&token), 2);
     assert!(second.cancel()?);
     assert_fails(second.wait(), ErrorKind::Cancelled, "cancelled");
     assert_eq!(Arc::strong_count(&token), 1);
 
-    assert_fails(other.run(after_first, work()), ErrorKind::InvalidArgument, "runtime");
+    assert_fails(other.submit(after_first, work()), ErrorKind::InvalidArgument, "runtime");
     assert_eq!(Arc::strong_count(&token), 1);
     Ok(())
 }
@@ -88,7 +88,8 @@ fn a_closure_may_drop_the_runtime_that_runs_it() -> Result<()> {
     let sink = LogSink::new(move |_, _| alive.send(()).unwrap());
     let runtime = runtime_with("", Some(sink))?;
     let (give, take) = mpsc::channel::<Runtime>();
-    let operation = runtime.run(NOW, move || take.recv().map(drop).map_err(|_| unreachable!()))?;
+    let operation =
+        runtime.submit(NOW, move || take.recv().map(drop).map_err(|_| unreachable!()))?;
     give.send(runtime).unwrap();
     operation.wait()?;
     assert_eq!(sink_dropped.iter().count(), 0);
@@ -119,10 +120,10 @@ fn a_closure_that_never_runs_may_own_a_transfer_that_fails_with_it() -> Result<(
     let Rig { runtime, device, .. } = Rig::on("sim");
     let (buffer, (wait, key)) = (device.allocate(4096)?, gate());
     let fail = move || wait().and(Err(Error::new(ErrorKind::Io, "the first")));
-    let first = runtime.issue(&device, NOW, move |stream| stream.run(fail))?;
+    let first = runtime.submit_to(&device, NOW, move |stream| stream.run(fail))?;
     let after_first = OperationOptions { after: &[&first], ..NOW };
     let transfer = runtime.download::<u8>(&buffer, after_first)?;
-    let reader = runtime.run(after_first, move || transfer.wait().map(drop))?;
+    let reader = runtime.submit(after_first, move || transfer.wait().map(drop))?;
     drop(key);
     assert_fails(reader.wait(), ErrorKind::Io, "the first");
     Ok(())

@@ -80,8 +80,9 @@ fn a_weight_is_copied_and_converted_only_once_it_has_arrived() -> Result<()> {
     let bias = lease.weight("bias")?;
     let (wait, key) = gate();
     rig.stream.run(wait)?;
-    let converted = rig.runtime.convert(&bias.view(), &buffer.view::<f32>(&[128]), NOW)?;
-    let read = rig.runtime.run(OperationOptions { reads: &[bias.region()], ..NOW }, || Ok(()))?;
+    let converted = rig.runtime.copy_view(&bias.view(), &buffer.view::<f32>(&[128]), NOW)?;
+    let read =
+        rig.runtime.submit(OperationOptions { reads: &[bias.region()], ..NOW }, || Ok(()))?;
     let download = rig.runtime.download::<f32>(&bias, NOW)?;
     drop(lease);
     let early =
@@ -102,8 +103,8 @@ fn nothing_writes_a_weight() -> Result<()> {
     for result in [
         runtime.upload(vec![0_u8; 512], &bias, NOW).map(drop),
         runtime.copy(&buffer, &bias, NOW).map(drop),
-        runtime.convert(&buffer.view::<f32>(&[128]), &bias.view(), NOW).map(drop),
-        runtime.run(OperationOptions { writes: &[bias.region()], ..NOW }, || Ok(())).map(drop),
+        runtime.copy_view(&buffer.view::<f32>(&[128]), &bias.view(), NOW).map(drop),
+        runtime.submit(OperationOptions { writes: &[bias.region()], ..NOW }, || Ok(())).map(drop),
     ] {
         assert_fails(result, ErrorKind::InvalidArgument, "weight");
     }

@@ -80,9 +80,9 @@ fn what_cannot_be_loaded_is_an_error_that_says_why() {
         (ModelOptions::default(), InvalidArgument, "path"),
         (ModelOptions { dtype: Some("f17"), ..usual }, InvalidArgument, "f17"),
         (ModelOptions { role: Some("juggler"), ..usual }, InvalidArgument, "juggler"),
-        (ModelOptions { memory_bytes: Some(0), ..usual }, InvalidArgument, "memory_bytes"),
-        (ModelOptions { memory_bytes: Some(1), ..usual }, BudgetTooSmall, "sim:0"),
-        (ModelOptions { memory_bytes: half, full: true, ..usual }, BudgetTooSmall, "sim:0"),
+        (ModelOptions { memory: Some(0), ..usual }, InvalidArgument, "memory"),
+        (ModelOptions { memory: Some(1), ..usual }, BudgetTooSmall, "sim:0"),
+        (ModelOptions { memory: half, full: true, ..usual }, BudgetTooSmall, "sim:0"),
     ] {
         assert_fails(rig.runtime.load(options), kind, cause);
     }

@@ -9,8 +9,8 @@ use crate::support::*;
 fn an_operation_can_be_polled_and_only_cancelled_before_it_starts() -> Result<()> {
     let runtime = runtime();
     let (wait, key) = gate();
-    let first = runtime.run(NOW, wait)?;
-    let second = runtime.run(OperationOptions { after: &[&first], ..NOW }, || Ok(()))?;
+    let first = runtime.submit(NOW, wait)?;
+    let second = runtime.submit(OperationOptions { after: &[&first], ..NOW }, || Ok(()))?;
     assert!(!first.wait_for(Duration::ZERO)? && !second.wait_for(Duration::from_millis(1))?);
     drop(key);
     assert!(second.wait_for(Duration::MAX)? && first.wait_for(Duration::ZERO)?);
@@ -21,8 +21,8 @@ fn an_operation_can_be_polled_and_only_cancelled_before_it_starts() -> Result<()
 #[test]
 fn a_failure_reaches_what_goes_after_it() -> Result<()> {
     let runtime = runtime();
-    let first = runtime.run(NOW, || Err(Error::new(ErrorKind::Io, "the disk is gone")))?;
-    let second = runtime.run(OperationOptions { after: &[&first], ..NOW }, || Ok(()))?;
+    let first = runtime.submit(NOW, || Err(Error::new(ErrorKind::Io, "the disk is gone")))?;
+    let second = runtime.submit(OperationOptions { after: &[&first], ..NOW }, || Ok(()))?;
     assert_fails(second.wait(), ErrorKind::Io, "the disk is gone");
     Ok(())
 }
@@ -33,7 +33,7 @@ fn the_highest_priority_goes_first() -> Result<()> {
     let (sender, order) = mpsc::channel();
     let submit = |priority| {
         let sender = sender.clone();
-        runtime.run(OperationOptions { priority, ..NOW }, move || {
+        runtime.submit(OperationOptions { priority, ..NOW }, move || {
             sender.send(priority).unwrap();
             Ok(())
         })
@@ -62,13 +62,13 @@ fn the_hosts_kernel_runs_between_the_copies_of_its_buffers() -> Result<()> {
     let Rig { runtime, device, .. } = Rig::on("sim");
     let (x, y) = (device.allocate(12)?, device.allocate(4)?);
     let (wait, key) = gate();
-    let gate = runtime.run(NOW, wait)?;
+    let gate = runtime.submit(NOW, wait)?;
     let _upload = runtime.upload(vec![2, 3, 7], &x, OperationOptions { after: &[&gate], ..NOW })?;
 
     let (from, to) = (x.native()?, y.native()?);
     assert_eq!(from.kind, NativeKind::HOST_POINTER);
     let uses = OperationOptions { reads: &[x.region()], writes: &[y.region()], ..NOW };
-    runtime.issue(&device, uses, move |stream| {
+    runtime.submit_to(&device, uses, move |stream| {
         stream.run(move || {
             // SAFETY: the operation has declared both buffers.
             unsafe { *to.as_ptr::<i32>() = (*from.as_ptr::<[i32; 3]>()).iter().product() };

@@ -48,7 +48,7 @@ fn devices_and_plugins_are_listed() -> Result<()> {
     infos.sort_by_key(|info| &info.id);
     let found: Vec<_> = infos
         .iter()
-        .map(|info| (&*info.id, &*info.backend, info.is_simulated, info.is_host_addressable))
+        .map(|info| (&*info.id, &*info.backend, info.simulated, info.host_addressable))
         .collect();
     let expected = [
         ("cpu:0", "cpu", false, true),
@@ -59,7 +59,7 @@ fn devices_and_plugins_are_listed() -> Result<()> {
     assert_eq!(runtime.device("auto")?.info().id, "cpu:0");
 
     let cpu = runtime.plugins()?.into_iter().find(|plugin| plugin.name == "cpu").unwrap();
-    assert_eq!((cpu.state, &*cpu.reason), (PluginState::Loaded, ""));
+    assert_eq!((cpu.status, &*cpu.reason), (PluginStatus::Loaded, ""));
     assert!(cpu.path.ends_with("libhoist-cpu.so") && cpu.path.is_file());
     Ok(())
 }
@@ -108,7 +108,7 @@ fn a_runtime_that_a_closure_drops_has_ended_its_log_by_then() -> Result<()> {
     let (alive, sink_dropped) = mpsc::channel();
     let runtime = runtime_with("", Some(LogSink::new(move |_, _| alive.send(()).unwrap())))?;
     let (give, take) = mpsc::channel::<Runtime>();
-    let operation = runtime.run(NOW, move || {
+    let operation = runtime.submit(NOW, move || {
         drop(take.recv());
         assert_eq!(sink_dropped.try_recv(), Err(mpsc::TryRecvError::Disconnected));
         Ok(())
@@ -140,7 +140,7 @@ fn the_policy_answers_with_its_reasons() -> Result<()> {
     assert_eq!((&*answer.weight_dtype, &*answer.compute_dtype), ("f32", "f32"));
     assert!(!answer.fp8_compute && !answer.tf32 && !answer.reasons.is_empty());
 
-    let narrow = PolicyQuestion { dtype: Some("f8_e4m3fn"), ..question };
+    let narrow = PolicyQuestion { requested: Some("f8_e4m3fn"), ..question };
     assert_eq!(runtime.ask_policy(&cpu, narrow)?.weight_dtype, "f8_e4m3fn");
     let unknown = PolicyQuestion { role: Some("juggler"), ..question };
     assert_fails(runtime.ask_policy(&cpu, unknown), ErrorKind::InvalidArgument, "juggler");

@@ -30,7 +30,7 @@ fn a_transfer_that_is_dropped_or_forgotten_still_copies_its_elements() -> Result
     assert_eq!(runtime.download::<u8>(&buffer, NOW)?.wait()?, [7; 64]);
 
     let (wait, key) = gate();
-    let gate = runtime.run(NOW, wait)?;
+    let gate = runtime.submit(NOW, wait)?;
     let later = OperationOptions { after: &[&gate], ..NOW };
     mem::forget(runtime.upload(vec![9_u8; 64], &buffer, later)?);
     let cancelled = runtime.upload(vec![1_u8; 64], &device.allocate(64)?, later)?;
@@ -48,12 +48,12 @@ fn views_are_converted_and_transposed() -> Result<()> {
     runtime.upload(vec![9.0_f32, 1.0, 2.0, -0.5, 0.0], &wide, NOW)?.wait()?;
     let transposed = wide.view::<f32>(&[5]).strided(4, &[2, 2], &[1, 2]);
 
-    runtime.convert(&transposed, &narrow.view::<F16>(&[2, 2]), NOW)?;
+    runtime.copy_view(&transposed, &narrow.view::<F16>(&[2, 2]), NOW)?;
     assert_eq!(
         runtime.download::<F16>(&narrow, NOW)?.wait()?,
         [0x3c00, 0xb800, 0x4000, 0].map(F16)
     );
-    runtime.convert(&transposed, &narrow.view::<Bf16>(&[2, 2]), NOW)?;
+    runtime.copy_view(&transposed, &narrow.view::<Bf16>(&[2, 2]), NOW)?;
     assert_eq!(runtime.download::<u16>(&narrow, NOW)?.wait()?, [0x3f80, 0xbf00, 0x4000, 0]);
     Ok(())
 }
@@ -77,8 +77,8 @@ fn nothing_reaches_past_its_memory() -> Result<()> {
         (row.clone().strided(0, &[4], &[u64::MAX]), "strides"),
         (row.clone().strided(0, &[2, 2], &[1]), "strides"),
     ] {
-        assert_fails(runtime.convert(&view, &other.view::<f32>(&[4]), NOW), INVALID, cause);
-        assert_fails(runtime.convert(&other.view::<f32>(&[4]), &view, NOW), INVALID, cause);
+        assert_fails(runtime.copy_view(&view, &other.view::<f32>(&[4]), NOW), INVALID, cause);
+        assert_fails(runtime.copy_view(&other.view::<f32>(&[4]), &view, NOW), INVALID, cause);
         assert_fails(view.export(), INVALID, cause);
     }
     Ok(())

@@ -18,5 +18,5 @@ pub fn borrows(stream: &Stream) -> Result<()> {
 
 pub fn borrows_in_an_operation(runtime: &Runtime) -> Result<()> {
     let result = Ok(());
-    runtime.run(OperationOptions::default(), || result.clone())?.wait() // error: E0373
+    runtime.submit(OperationOptions::default(), || result.clone())?.wait() // error: E0373
 }
