@@ -14,6 +14,8 @@
 namespace hoist::tensor {
 namespace {
 
+constexpr Reading reading{.ahead = 512, .in_quarters = true};  // measured on Zen 3
+
 struct Floats {
   __m256 a, b, c, d;
 };

@@ -11,6 +11,8 @@
 namespace hoist::tensor {
 namespace {
 
+inline constexpr Reading reading{.ahead = 8192, .in_quarters = false};  // measured on Zen 5
+
 struct Floats {
   __m512 low, high;
 };

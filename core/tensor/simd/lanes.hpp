@@ -3,6 +3,7 @@
 //
 //   HOIST_SIMD              the attribute of every function; a compiler flag would also reach
 //                           inline functions that are shared with other files
+//   reading                 the Reading that suits its processors
 //   Floats                  32 of f32, with * and +
 //   multiply_add(a, b, c)   fused or not, so only for exact products; multiply_subtract likewise
 //   spread(low, high)       one value in the first 16 lanes, and one in the rest
@@ -32,6 +33,12 @@
 namespace hoist::tensor {
 
 using Bytes = std::uint8_t __attribute__((vector_size(lanes)));
+
+/// How a core reads memory fastest.
+struct Reading {
+  std::size_t ahead;  ///< how many bytes early to ask for it
+  bool in_quarters;   ///< in four places at once, rather than in one
+};
 
 /// Where values came from. Any NaN among widened bytes is quiet and has a short payload, so that
 /// rounding it to bf16 needs no special case.

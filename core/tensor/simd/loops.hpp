@@ -16,7 +16,7 @@ namespace {
 /// Asks early for memory that a loop will reach, since the processor's own prefetching stops at the
 /// end of every page. The address may lie past the range, so it is formed as an integer.
 template <std::size_t bytes>
-HOIST_SIMD inline void prefetch_ahead(const std::byte* from, std::size_t distance = 512) {
+HOIST_SIMD inline void prefetch_ahead(const std::byte* from, std::size_t distance = reading.ahead) {
   const std::uintptr_t ahead = reinterpret_cast<std::uintptr_t>(from) + distance;
   HOIST_UNROLL
   for (std::size_t i = 0; i < bytes; i += cache_line) {
@@ -43,8 +43,8 @@ struct Output {
   }
 };
 
-/// Which block of `count` to convert at some turn. A core reads memory faster in four places than
-/// in one, so the quarters take turns, two blocks at a time to fill whole lines of the output.
+/// Which block of `count` to convert at some turn, when reading in quarters. They take turns, two
+/// blocks at a time to fill whole lines of the output.
 inline std::size_t interleaved(std::size_t turn, std::size_t count) {
   const std::size_t quarter = count / 8 * 2;
   return turn < 4 * quarter ? turn / 2 % 4 * quarter + turn / 8 * 2 + turn % 2 : turn;
@@ -72,7 +72,8 @@ template <DType dtype, Origin origin, class Format>
     }
   } else {
     for (std::size_t turn = 0; turn < count; ++turn) {
-      const std::size_t i = bytes > cache_line ? interleaved(turn, count) : turn;
+      const std::size_t i =
+          reading.in_quarters && bytes > cache_line ? interleaved(turn, count) : turn;
       Output<dtype, origin> out{to + i * Format::elements * width_of<dtype>, bypass_cache};
       prefetch_ahead<bytes>(from + i * bytes);
       format.decode(from + i * bytes, first + i, out);

@@ -14,6 +14,8 @@
 namespace hoist::tensor {
 namespace {
 
+constexpr Reading reading{.ahead = 512, .in_quarters = false};
+
 struct Floats {
   std::array<float, lanes> lane;
 };
