@@ -32,4 +32,7 @@ inline void print(const Row& row) {
       row.peer.count() * row.unit.in_a_second, row.peer_name, row.note);
 }
 
+/// Each suite defines this. It prints its rows, and throws if a result is wrong.
+void run_suite();
+
 }  // namespace hoist::bench

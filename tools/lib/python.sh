@@ -5,6 +5,9 @@
 source "$(dirname "${BASH_SOURCE[0]}")/packages.sh"
 
 python=$(realpath -m "${HOIST_VENV:-$cache/venv}")/bin/python
+# Without kept bytecode, each process compiles PyTorch again.
+# shellcheck disable=SC2034 # for the scripts that source this one
+keep_bytecode=(PYTHONDONTWRITEBYTECODE= "PYTHONPYCACHEPREFIX=$cache/bytecode")
 
 # Leaves $python with everything in requirements.txt. An environment of the user's is not changed.
 need_python_environment() (

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
-#include <cstdio>
 #include <cstdlib>
 #include <memory>
 #include <random>
@@ -153,16 +152,11 @@ void compare_traces(bool for_stream) {
 }
 
 }  // namespace
-}  // namespace hoist::bench
 
-int main() {
-  try {
-    hoist::bench::compare_pairs();
-    hoist::bench::compare_traces(false);
-    hoist::bench::compare_traces(true);
-    return 0;
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "allocator: %s\n", error.what());
-    return 1;
-  }
+void run_suite() {
+  compare_pairs();
+  compare_traces(false);
+  compare_traces(true);
 }
+
+}  // namespace hoist::bench

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdio>
 #include <cstdlib>
 #include <ctime>
 #include <filesystem>
@@ -107,7 +106,9 @@ void report(const Case& one) {
          fmt::format("Hoist among {}", operations), "the target is 1.5", nanoseconds});
 }
 
-void run() {
+}  // namespace
+
+void run_suite() {
   std::array cases{Case{Pattern::independent, "independent with mixed priorities"},
                    Case{Pattern::chain, "a chain"}, Case{Pattern::wavefront, "a wavefront"}};
   const Runtime runtime{Config()};
@@ -128,15 +129,4 @@ void run() {
   print({"processor time in an idle second", idle, Seconds(0.01), "1% of a core"});
 }
 
-}  // namespace
 }  // namespace hoist::bench
-
-int main() {
-  try {
-    hoist::bench::run();
-    return 0;
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "scheduler: %s\n", error.what());
-    return 1;
-  }
-}

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cstdio>
 #include <future>
 
 #include "block_checkpoint.hpp"
@@ -165,7 +164,9 @@ void costs_on_the_host() {
          fmt::format("predicts {:.3f} x the bound", plan.predicted / plan.bound)});
 }
 
-void run() {
+}  // namespace
+
+void run_suite() {
   std::vector<StreamCase> equal;
   for (const double held : {0.5, 0.75}) {
     for (const double balance : {0.25, 1.0, 2.0}) {
@@ -184,15 +185,4 @@ void run() {
   costs_on_the_host();
 }
 
-}  // namespace
 }  // namespace hoist::bench
-
-int main() {
-  try {
-    hoist::bench::run();
-    return 0;
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "stream: %s\n", error.what());
-    return 1;
-  }
-}

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cstdio>
 #include <cstring>
 #include <functional>
 #include <stdexcept>
@@ -161,20 +160,14 @@ void measuring() {
 }
 
 }  // namespace
-}  // namespace hoist::bench
 
-int main() {
-  using namespace hoist::bench;
-  try {
-    staged();
-    predictions();
-    overtaking("between two devices", true);
-    overtaking("from the host", false);
-    small_copies();
-    measuring();
-    return 0;
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "transfer: %s\n", error.what());
-    return 1;
-  }
+void run_suite() {
+  staged();
+  predictions();
+  overtaking("between two devices", true);
+  overtaking("from the host", false);
+  small_copies();
+  measuring();
 }
+
+}  // namespace hoist::bench
