@@ -18,6 +18,11 @@ include(cmake/exports.cmake)
 include(sdk/cmake/hoist-plugin.cmake)
 include(cmake/dependencies.cmake)
 
+if(HOIST_SANITIZE MATCHES fuzzer)
+  add_subdirectory(tests/fuzz)
+  return()
+endif()
+
 if(HOIST_BUILD_MPI)
   add_subdirectory(mpi)
 endif()
