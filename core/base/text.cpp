@@ -181,7 +181,8 @@ std::string decode_text(std::string_view bytes) {
   return text;
 }
 
-std::size_t edit_distance(std::string_view from, std::string_view to) {
+std::size_t edit_distance(std::string_view from, std::string_view to, std::size_t most) {
+  if (std::max(from.size(), to.size()) - std::min(from.size(), to.size()) >= most) return most;
   std::vector<std::size_t> row(to.size() + 1);
   std::iota(row.begin(), row.end(), 0);
   for (const char letter : from) {
@@ -190,8 +191,9 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
       const std::size_t replaced = diagonal + (letter == to[i - 1] ? 0 : 1);
       diagonal = std::exchange(row[i], std::min({replaced, row[i] + 1, row[i - 1] + 1}));
     }
+    if (std::ranges::min(row) >= most) return most;
   }
-  return row.back();
+  return std::min(row.back(), most);
 }
 
 std::string quote(std::string_view text) {

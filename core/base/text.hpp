@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -32,8 +33,9 @@ inline constexpr std::string_view replacement_character = "\ufffd";
 /// at the ends of its lines.
 std::string decode_text(std::string_view bytes);
 
-/// How many bytes must be added, dropped or replaced to turn one into the other.
-std::size_t edit_distance(std::string_view from, std::string_view to);
+/// How many bytes must be added, dropped or replaced to turn one into the other, or `most` if that
+/// is less.
+std::size_t edit_distance(std::string_view from, std::string_view to, std::size_t most = SIZE_MAX);
 
 /// For a message: printable, in double quotes, and cut short if it is very long.
 std::string quote(std::string_view text);

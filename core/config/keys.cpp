@@ -65,7 +65,7 @@ std::optional<std::string> nearest_key(const Path& written, bool is_table) {
           path.size() + (path.size() + 1 < depth_of(key) && !is_table ? 1 : 0) < written.size();
       path.emplace_back(is_chosen(part) && is_given ? written[path.size()] : part);
     }
-    const std::size_t distance = edit_distance(given, comparable(path));
+    const std::size_t distance = edit_distance(given, comparable(path), least);
     if (distance < least) {
       least = distance;
       nearest = dotted(path);

@@ -10,8 +10,7 @@ endif()
 # The preset "fuzz" builds this folder alone, with only the sources that the readers need.
 set(core ${PROJECT_SOURCE_DIR}/core)
 include_directories(.. ${core} ${core}/include)
-link_libraries(fmt::fmt Boost::headers nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus
-  Threads::Threads)
+link_libraries(fmt::fmt Boost::headers nlohmann_json::nlohmann_json Threads::Threads)
 
 file(GLOB readers CONFIGURE_DEPENDS ${core}/checkpoint/*.cpp ${core}/config/*.cpp
   ${core}/config/keys/*.cpp ${core}/tensor/layouts/*.cpp)
@@ -20,6 +19,9 @@ set(named base/cgroup base/draft_file base/environment base/file base/file_cache
 list(TRANSFORM named REPLACE .+ ${core}/\\0.cpp)
 add_library(hoist_objects OBJECT ${readers} ${named})
 include(${core}/config/defaults.cmake)
+# toml++ is compiled from its headers, so that it is checked and guides the fuzzer too. Like the
+# library that Hoist links, it has no assertions.
+target_compile_options(hoist_objects PRIVATE "-DTOML_ASSERT(condition)=void(0)")
 
 # What the readers refer to, but no input steers.
 file(GLOB rest CONFIGURE_DEPENDS ${core}/base/trace/*.cpp ${core}/tensor/simd/*.cpp)

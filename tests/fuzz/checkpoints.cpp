@@ -7,10 +7,10 @@
 #include <span>
 #include <utility>
 
+#include "base/text.hpp"
 #include "fuzz/target.hpp"
 #include "hoist/checkpoint.hpp"
 #include "hoist/error.hpp"
-#include "hoist/text.hpp"
 #include "support/gguf_file.hpp"
 
 namespace hoist::fuzz {
