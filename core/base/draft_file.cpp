@@ -1,7 +1,6 @@
 #include "base/draft_file.hpp"
 
 #include <fcntl.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -15,6 +14,7 @@
 #include <utility>
 
 #include "base/fail.hpp"
+#include "base/file.hpp"
 #include "hoist/text.hpp"
 #include "hoist/units.hpp"
 
@@ -90,9 +90,7 @@ void DraftFile::create() {
 }
 
 void DraftFile::reserve() {
-  // Writing past this limit would raise SIGXFSZ, which kills the process.
-  rlimit limit{};
-  if (::getrlimit(RLIMIT_FSIZE, &limit) == 0 && size_ > limit.rlim_cur) give_up(EFBIG);
+  if (!may_have_size(size_)) give_up(EFBIG);
   // A reservation that fails would first fill the disk for everyone else.
   struct statvfs disk{};
   if (::fstatvfs(descriptor_, &disk) == 0 && disk.f_blocks > 0 && disk.f_frsize > 0 &&

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/stat.h>
+
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -24,7 +26,7 @@ class File {
 
   [[nodiscard]] const std::filesystem::path& path() const noexcept { return path_; }
   /// As it was when the file was opened.
-  [[nodiscard]] std::uint64_t size() const noexcept { return size_; }
+  [[nodiscard]] std::uint64_t size() const noexcept { return opened_.st_size; }
 
   /// Fills all of `into`, or throws ErrorCode::io.
   void read(std::uint64_t offset, std::span<std::byte> into) const;
@@ -32,6 +34,9 @@ class File {
   void write(std::uint64_t offset, std::span<const std::byte> bytes) const;
   /// Like `read`, but what is not in the page cache yet stays out of it, where the system allows.
   void read_around_cache(std::uint64_t offset, std::span<std::byte> into) const;
+  /// Throws ErrorCode::io if the file has been written since it was opened. After a read, it tells
+  /// that the bytes were those of then. To be deleted, renamed or replaced is no change.
+  void require_unchanged() const;
   /// Starts to fetch a range into the page cache.
   void read_ahead(std::uint64_t offset, std::uint64_t bytes) const noexcept;
   /// Whether the page cache has all of a range. Linux says yes for any file that the user neither
@@ -49,8 +54,11 @@ class File {
   std::filesystem::path path_;
   int descriptor_ = -1;
   mutable std::atomic<int> direct_ = unopened;
-  std::uint64_t size_ = 0;
+  struct stat opened_{};
 };
+
+/// Whether this process may write a file of that size. To try would raise SIGXFSZ, which kills it.
+bool may_have_size(std::uint64_t bytes) noexcept;
 
 /// Follows links. False for what does not exist or cannot be examined.
 bool is_folder(const std::filesystem::path& path) noexcept;

@@ -8,6 +8,7 @@ void StoredFile::read(std::uint64_t offset, std::span<std::byte> into, Caching c
   } else {
     file_.read_around_cache(offset, into);
   }
+  file_.require_unchanged();
 }
 
 bool StoredFile::is_worth_caching(std::uint64_t offset, std::uint64_t bytes) const {

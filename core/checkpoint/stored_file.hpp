@@ -24,6 +24,7 @@ class StoredFile {
   explicit StoredFile(File file) noexcept : file_(std::move(file)) {}
 
   [[nodiscard]] const File& file() const noexcept { return file_; }
+  /// Gives the bytes that the file had when it was opened, or throws ErrorCode::io.
   void read(std::uint64_t offset, std::span<std::byte> into, Caching caching) const;
 
  private:
