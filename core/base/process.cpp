@@ -144,6 +144,9 @@ void become_disposable() {
   const rlimit none{0, 0};
   setrlimit(RLIMIT_CORE, &none);
   prctl(PR_SET_PDEATHSIG, SIGKILL);
+  // A parent that ended before that call sends no signal, but has left the pipe without a reader.
+  pollfd report{report_descriptor, 0, 0};
+  if (poll(&report, 1, 0) > 0 && (report.revents & POLLERR) != 0) _exit(1);
 }
 
 void report_and_exit(const std::string& report) {

@@ -1,11 +1,14 @@
 #include "interruption.hpp"
 
 #include <semaphore.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <csignal>
 #include <cstdlib>
 #include <exception>
+#include <mutex>
+#include <thread>
 #include <utility>
 
 #include "console.hpp"
@@ -15,6 +18,8 @@ namespace {
 
 std::atomic<int> caught_signal = 0;
 sem_t watcher_bell;
+std::mutex innermost_mutex;  // guards innermost. After a signal, the watcher keeps it
+Interruption* innermost = nullptr;
 
 /// A signal that whoever started the command ignores, as for a background job, stays ignored.
 void handle_signals(void (*handler)(int)) {
@@ -29,39 +34,45 @@ void on_signal(int number) {
   sem_post(&watcher_bell);
 }
 
-void watch_for_signal(const std::function<void()>& wind_up, Seconds grace,
-                      const std::future<void>& destroyed) {
-  while (sem_wait(&watcher_bell) != 0) {
-  }
-  const int number = caught_signal;
-  if (number == 0) return;
-  ProgressBar::stop_all();
-  try {
-    if (wind_up) wind_up();
-  } catch (const std::exception& error) {
-    write_error(error.what());
-  }
-  destroyed.wait_for(grace);
-  write_error("interrupted");
-  std::raise(number);        // by which a shell knows to stop its script too
-  std::_Exit(128 + number);  // a container's first process is not ended by its own signals
-}
-
 }  // namespace
 
-Interruption::Interruption(std::function<void()> wind_up, Seconds grace) {
-  sem_init(&watcher_bell, 0, 0);
-  watcher_ = std::thread(watch_for_signal, std::move(wind_up), grace, destroyed_.get_future());
-  handle_signals(on_signal);
+Interruption::Interruption(std::function<void()> wind_up, Seconds grace)
+    : wind_up_(std::move(wind_up)), grace_(grace) {
+  const std::lock_guard lock(innermost_mutex);
+  if (innermost == nullptr) {
+    sem_init(&watcher_bell, 0, 0);
+    std::thread(await_signal).detach();
+    handle_signals(on_signal);
+  }
+  outer_ = std::exchange(innermost, this);
 }
 
 Interruption::~Interruption() {
-  handle_signals(SIG_DFL);
-  destroyed_.set_value();
-  sem_post(&watcher_bell);
-  watcher_.join();
+  ending_.set_value();
+  if (outer_ == nullptr) handle_signals(SIG_DFL);
+  while (has_come()) pause();
+  const std::lock_guard lock(innermost_mutex);
+  innermost = outer_;
 }
 
 bool Interruption::has_come() { return caught_signal != 0; }
+
+void Interruption::await_signal() {
+  while (sem_wait(&watcher_bell) != 0) {
+  }
+  const std::lock_guard lock(innermost_mutex);
+  ProgressBar::stop_all();
+  if (innermost != nullptr) {
+    try {
+      if (innermost->wind_up_) innermost->wind_up_();
+    } catch (const std::exception& error) {
+      write_error(error.what());
+    }
+    innermost->ended_.wait_for(innermost->grace_);
+  }
+  write_error("interrupted");
+  std::raise(caught_signal);        // by which a shell knows to stop its script too
+  std::_Exit(128 + caught_signal);  // a container's first process is not ended by its own signals
+}
 
 }  // namespace hoist::cli

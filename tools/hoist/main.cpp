@@ -11,6 +11,7 @@
 #include "context.hpp"
 #include "help.hpp"
 #include "hoist/error.hpp"
+#include "interruption.hpp"
 #include "parser.hpp"
 
 namespace hoist::cli {
@@ -40,6 +41,7 @@ std::string in_terms_of_flags(std::string message) {
 
 int exit_status(int argc, const char* const* argv) {
   try {
+    const Interruption interruption;
     const Output output = execute(argc, argv);
     write_output(output.text);
     return output.status;
