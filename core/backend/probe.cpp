@@ -8,11 +8,11 @@
 // It is believed only if it equals the one made afresh, so damage to it costs just a probe.
 #include "backend/probe.hpp"
 
-#include <optional>
 #include <vector>
 
 #include "backend/device.hpp"
 #include "backend/table.hpp"
+#include "base/cache_folder.hpp"
 #include "base/environment.hpp"
 #include "base/fail.hpp"
 #include "base/file_identity.hpp"
@@ -46,12 +46,6 @@ std::string last_words(std::string_view errors) {
   return line.empty() ? "" : fmt::format(", after saying {}", quote(line));
 }
 
-std::optional<fs::path> verdict_file(const fs::path& plugin) {
-  const auto cache = user_cache_folder();
-  if (!cache) return std::nullopt;
-  return *cache / "hoist" / "probes" / sha256_of_text(plugin.native()).substr(0, 32);
-}
-
 bool is_remembered(const fs::path& file, const std::string& circumstances) try {
   const std::string saved = read_small_file(file, mib);
   return saved == verdict(circumstances, saved);
@@ -77,8 +71,8 @@ void Probe::require_survival(const fs::path& plugin, const config::BackendOption
   std::vector<std::string> arguments{plugin};
   for (const auto& [key, value] : options) arguments.insert(arguments.end(), {key, value});
   const std::string now = circumstances(arguments);
-  const auto file = verdict_file(plugin);
-  if (file && is_remembered(*file, now)) return;
+  const fs::path file = path_in_cache("probes/" + sha256_of_text(plugin.native()).substr(0, 32));
+  if (!file.empty() && is_remembered(file, now)) return;
 
   log_(LogLevel::debug, "probing {}", printable(plugin.native()));
   ChildOutcome outcome;
@@ -104,9 +98,8 @@ void Probe::require_survival(const fs::path& plugin, const config::BackendOption
          outcome.ending, last_words(outcome.errors));
   }
   // One without a device is not remembered: the driver that it lacks may come at any time.
-  if (file && outcome.report != last_line && !replace_file(*file, verdict(now, outcome.report))) {
-    log_(LogLevel::info, "cannot write {}, so the plugin will be tried again next time",
-         printable(file->native()));
+  if (!file.empty() && outcome.report != last_line) {
+    save_in_cache(file, verdict(now, outcome.report), log_);
   }
 }
 

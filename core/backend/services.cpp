@@ -4,6 +4,7 @@
 #include <charconv>
 #include <utility>
 
+#include "base/cache_folder.hpp"
 #include "hoist/error.hpp"
 #include "hoist/plugin/error.hpp"
 #include "hoist/text.hpp"
@@ -30,7 +31,7 @@ Services::Services(std::string backend, std::map<std::string, std::string> optio
     : backend_(std::move(backend)),
       log_(environment.log),
       text_(std::move(options)),
-      memos_(CacheFile::of_user("memos/" + backend_), "hoist-memos 1") {
+      memos_(path_in_cache("memos/" + backend_), "hoist-memos 1", log_) {
   for (const auto& [key, value] : text_) options_.push_back({key.c_str(), value.c_str()});
   host_.struct_size = sizeof host_;
   host_.option_count = static_cast<std::uint32_t>(options_.size());

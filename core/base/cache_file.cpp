@@ -7,18 +7,16 @@
 #include <algorithm>
 #include <cstdint>
 #include <set>
+#include <system_error>
 
+#include "base/cache_folder.hpp"
 #include "base/environment.hpp"
 #include "base/file_identity.hpp"
+#include "base/folder_lock.hpp"
 #include "base/text.hpp"
 #include "hoist/error.hpp"
 
 namespace hoist {
-
-std::filesystem::path CacheFile::of_user(std::string_view name) {
-  const auto folder = user_cache_folder();
-  return folder ? *folder / "hoist" / name : std::filesystem::path();
-}
 
 std::optional<std::string> CacheFile::find(std::string_view key) const {
   const std::lock_guard lock(mutex_);
@@ -29,6 +27,17 @@ std::optional<std::string> CacheFile::find(std::string_view key) const {
 
 void CacheFile::store(std::string_view key, std::string_view value) {
   const std::lock_guard lock(mutex_);
+  if (file_.empty()) return merge(key, value);
+  std::error_code ignored;  // saving will meet it again
+  std::filesystem::create_directories(file_.parent_path(), ignored);
+  const FolderLock turn(file_.parent_path());
+  merge(key, value);
+  std::string lines;
+  for (const auto& [name, text] : *entries_) lines.append(name + '\t').append(text + '\n');
+  save_in_cache(file_, header(lines) + lines, log_);
+}
+
+void CacheFile::merge(std::string_view key, std::string_view value) {
   Entries all = entries_.value_or(Entries());
   for (auto& entry : read()) all.push_back(std::move(entry));
   all.emplace_back(printable(key), printable(value));
@@ -40,11 +49,6 @@ void CacheFile::store(std::string_view key, std::string_view value) {
   }
   std::ranges::reverse(kept);
   entries_ = std::move(kept);
-
-  if (file_.empty()) return;
-  std::string lines;
-  for (const auto& [name, text] : *entries_) lines.append(name + '\t').append(text + '\n');
-  replace_file(file_, header(lines) + lines);
 }
 
 CacheFile::Entries CacheFile::read() const try {

@@ -2,11 +2,9 @@
 
 #include <sha2.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include <array>
 #include <cerrno>
-#include <cstdlib>
 #include <system_error>
 
 #include "base/fail.hpp"
@@ -67,19 +65,6 @@ std::optional<fs::path> open_to_all(const fs::path& file) {
   }
   if (has_mode(hop, S_IWOTH)) return hop;
   return std::nullopt;
-}
-
-bool replace_file(const fs::path& file, std::string_view contents) {
-  std::error_code ignored;
-  fs::create_directories(file.parent_path(), ignored);
-  std::string draft = file.string() + ".XXXXXX";
-  const int descriptor = mkstemp(draft.data());
-  if (descriptor < 0) return false;
-  const bool written =
-      write(descriptor, contents.data(), contents.size()) == static_cast<ssize_t>(contents.size());
-  if (close(descriptor) == 0 && written && rename(draft.c_str(), file.c_str()) == 0) return true;
-  unlink(draft.c_str());
-  return false;
 }
 
 }  // namespace hoist

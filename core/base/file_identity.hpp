@@ -18,8 +18,4 @@ std::string sha256_of_file(const std::filesystem::path& file);
 /// The file itself, or a folder on the way to it, through which any user could replace it.
 std::optional<std::filesystem::path> open_to_all(const std::filesystem::path& file);
 
-/// Replaces a file so that readers see all of the old or all of the new, making its folder if need
-/// be. Returns false if that is not possible.
-bool replace_file(const std::filesystem::path& file, std::string_view contents);
-
 }  // namespace hoist

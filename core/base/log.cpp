@@ -5,7 +5,10 @@
 
 #include <array>
 #include <atomic>
+#include <mutex>
 #include <optional>
+#include <set>
+#include <string>
 
 #include "base/courier.hpp"
 #include "hoist/text.hpp"
@@ -33,6 +36,8 @@ struct Log::State {
   std::atomic<LogLevel> threshold;
   const LogSink fallback = standard_error();
   std::optional<Courier> courier;
+  std::mutex mutex;  // guards topics
+  std::set<std::string> topics;
 };
 
 Log::Log(LogLevel threshold, LogSink sink) : state_(std::make_shared<State>()) {
@@ -50,6 +55,11 @@ void Log::write(LogLevel level, std::string_view text) const noexcept try {
   if (!state_->courier || !state_->courier->post(level, line)) state_->fallback(level, line);
 } catch (const std::exception&) {
   return;  // a line that cannot be logged has nowhere else to go
+}
+
+bool Log::is_first(std::string_view topic) const {
+  const std::lock_guard lock(state_->mutex);
+  return state_->topics.emplace(topic).second;
 }
 
 void Log::flush() const {

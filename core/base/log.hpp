@@ -27,6 +27,9 @@ class Log {
     if (takes(level)) write(level, fmt::format(format, std::forward<Args>(args)...));
   }
 
+  /// True the first time that it is asked about a topic, for what should be said only once.
+  [[nodiscard]] bool is_first(std::string_view topic) const;
+
   /// Waits until the sink has had all that was written before.
   void flush() const;
   /// The same, and destroys the sink. Later messages go to standard error.

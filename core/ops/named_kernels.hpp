@@ -24,7 +24,8 @@ class NamedKernels {
     const KernelDefinition::HostFunction* on_host = nullptr;
   };
 
-  explicit NamedKernels(std::filesystem::path tuning_file) : launcher(std::move(tuning_file)) {}
+  NamedKernels(std::filesystem::path tuning_file, const Log& log)
+      : launcher(std::move(tuning_file), log) {}
 
   void add(KernelDefinition definition);
   /// Builds the kernel if need be. The result lasts as long as this does.

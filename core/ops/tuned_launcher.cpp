@@ -49,8 +49,8 @@ LaunchShape shape_for(const Tiling& tiling, const KernelCall& call) {
 
 }  // namespace
 
-TunedLauncher::TunedLauncher(std::filesystem::path file)
-    : winners_(std::move(file), "hoist-tuning 1"),
+TunedLauncher::TunedLauncher(std::filesystem::path file, const Log& log)
+    : winners_(std::move(file), "hoist-tuning 1", log),
       tuner_(
           [this](const std::string& key) {
             const std::string text = winners_.find(key).value_or("");

@@ -29,7 +29,7 @@ class TunedLauncher {
   };
 
   /// Winners are kept in `file`, unless that is empty.
-  explicit TunedLauncher(std::filesystem::path file);
+  TunedLauncher(std::filesystem::path file, const Log& log);
 
   void launch(const Stream& stream, const Target& target, const KernelCall& call);
   Tiling tune(const Stream& stream, const Target& target, const KernelCall& call);

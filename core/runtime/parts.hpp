@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/cache_folder.hpp"
 #include "hoist/runtime.hpp"
 #include "ops/dispatcher.hpp"
 #include "ops/named_kernels.hpp"
@@ -51,7 +52,7 @@ struct Runtime::Parts {
   CodingOptions coding;
   ops::Dispatcher dispatcher;
   std::shared_ptr<ops::NamedKernels> kernels =
-      std::make_shared<ops::NamedKernels>(CacheFile::of_user("tuning"));
+      std::make_shared<ops::NamedKernels>(path_in_cache("tuning"), commons.log);
   std::mutex layouts_mutex;  // guards `layouts`
   LayoutRegistry layouts;
   std::mutex farewells_mutex;  // guards `farewells`

@@ -42,7 +42,8 @@ class Gauges {
   /// Empty if the link cannot be measured now.
   using Measurement = std::function<std::optional<Link>()>;
 
-  explicit Gauges(std::filesystem::path file) : cache_(std::move(file), "hoist-links 1") {}
+  Gauges(std::filesystem::path file, const Log& log)
+      : cache_(std::move(file), "hoist-links 1", log) {}
 
   /// The gauge of that name, made from the cache or else the guess. It lives as long as this does.
   Gauge& kept(const std::string& name, Link guess);

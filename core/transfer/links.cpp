@@ -4,6 +4,7 @@
 #include <chrono>
 #include <utility>
 
+#include "base/cache_folder.hpp"
 #include "base/fail.hpp"
 #include "transfer/measure.hpp"
 
@@ -27,7 +28,7 @@ Links::Links(const config::Settings& settings, std::shared_ptr<memory::HostPool>
       host_name_(fmt::format("{} threads with {}", threads_, name_of(simd_))),
       host_pool_(std::move(host_pool)),
       log_(environment.log),
-      gauges_(settings.transfers.cache ? CacheFile::of_user("links") : std::filesystem::path()) {}
+      gauges_(settings.transfers.cache ? path_in_cache("links") : std::filesystem::path(), log_) {}
 
 void Links::attach(const std::shared_ptr<memory::DevicePool>& pool, unsigned streams) {
   const backend::Device& device = pool->device();

@@ -139,7 +139,7 @@ TEST(Gauge, IsMeasuredAgainOnlyIfItHasFallenOrItsEntryIsDamaged) {
   const std::filesystem::path file = folder.path() / "links";
   int measurements = 0;
   const auto bandwidth_in_new_runtime = [&](double observed = 0) {
-    transfer::Gauges gauges(file);
+    transfer::Gauges gauges(file, Log(LogLevel::off));
     transfer::Gauge& gauge = gauges.kept("to a card", {{}, 1});
     const Link link = gauges.require(gauge, [&] { return ++measurements, Link{{}, 1e9}; });
     for (int i = 0; observed > 0 && i < 100; ++i) gauge.observe(gib, Seconds(gib / observed));
@@ -152,7 +152,7 @@ TEST(Gauge, IsMeasuredAgainOnlyIfItHasFallenOrItsEntryIsDamaged) {
   EXPECT_EQ(measurements, 1);
 
   EXPECT_EQ(bandwidth_in_new_runtime(), 1e9);
-  CacheFile(file, "hoist-links 1").store("to a card", "0 nan");
+  CacheFile(file, "hoist-links 1", Log(LogLevel::off)).store("to a card", "0 nan");
   EXPECT_EQ(bandwidth_in_new_runtime(), 1e9);
   std::ofstream(file, std::ios::app) << "damage";
   EXPECT_EQ(bandwidth_in_new_runtime(), 1e9);
