@@ -4,13 +4,7 @@ if(NOT CUDAToolkit_FOUND)
   return()
 endif()
 
-add_library(cuda_headers INTERFACE)
-target_include_directories(cuda_headers SYSTEM INTERFACE ${CUDAToolkit_INCLUDE_DIRS})
-
-hoist_sources(sources .)
-hoist_add_plugin(cuda ${sources})
-target_link_libraries(hoist-cuda PRIVATE hoist_cudalike cuda_headers)
-add_dependencies(plugins hoist-cuda)
+hoist_add_vendor(cuda HEADERS ${CUDAToolkit_INCLUDE_DIRS} LINK hoist_accelerator CUDALIKE)
 
 # What nvcc makes needs a driver as new as its toolkit. Clang makes PTX old enough for every card
 # that driver 525 supports, and the driver compiles that for newer ones.

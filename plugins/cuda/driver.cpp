@@ -1,10 +1,8 @@
-#include "cuda/driver.hpp"
+#include "common/cudalike/driver.hpp"
 
 #include <algorithm>
 
-#include "cuda/device.hpp"
-
-namespace hoist::cuda {
+namespace hoist::cudalike {
 namespace {
 
 constexpr int oldest_version = 12000;  // driver 525
@@ -67,7 +65,7 @@ std::uint64_t dtypes_of(int capability) {
 
 }  // namespace
 
-Driver::Driver(const plugin::Library& library) : api_{library} {
+void Driver::start() {
   call(api_.init, 0U);
   int version = 0;
   call(api_.version, &version);
@@ -77,14 +75,11 @@ Driver::Driver(const plugin::Library& library) : api_{library} {
                                                std::to_string(version % 1000 / 10) +
                                                "; install driver 525 or later");
   }
-  int count = 0;
-  call(api_.device_count, &count);
-  if (count <= 0) throw plugin::Error(HOIST_UNAVAILABLE, "the NVIDIA driver finds no device");
-  device_count_ = static_cast<std::uint32_t>(count);
 }
 
 void Driver::describe(std::uint32_t index, hoist_device_info& info) const {
-  const CUdevice handle = device(index);
+  CUdevice handle = 0;
+  call(api_.device_get, &handle, static_cast<int>(index));
   call(api_.device_name, info.name, int{sizeof info.name - 1}, handle);
   std::size_t bytes = 0;
   call(api_.device_bytes, &bytes, handle);
@@ -110,19 +105,13 @@ void Driver::describe(std::uint32_t index, hoist_device_info& info) const {
   }
 }
 
-CUdevice Driver::device(std::uint32_t index) const {
-  CUdevice handle = 0;
-  call(api_.device_get, &handle, static_cast<int>(index));
-  return handle;
-}
-
 int Driver::attribute(CUdevice device, CUdevice_attribute which) const {
   int value = 0;
   call(api_.device_attribute, &value, which, device);
   return value;
 }
 
-plugin::Error Driver::error(const char* call, CUresult result, const std::string& detail) const {
+plugin::Error Driver::error(const char* call, CUresult result) const {
   const char* name = nullptr;
   const char* text = nullptr;
   api_.error_name.call(result, &name);
@@ -133,12 +122,7 @@ plugin::Error Driver::error(const char* call, CUresult result, const std::string
     meaning = api_.library.name() + " is the toolkit's stub, not a driver";
   }
   return {status_of(result), std::string(call) + ": " + (name != nullptr ? name : "error") + " (" +
-                                 std::to_string(result) + "): " + meaning +
-                                 (detail.empty() ? "" : "\n" + detail)};
+                                 std::to_string(result) + "): " + meaning};
 }
 
-std::shared_ptr<cudalike::Context> Driver::open(std::uint32_t index) {
-  return std::make_shared<Context>(std::static_pointer_cast<Driver>(shared_from_this()), index);
-}
-
-}  // namespace hoist::cuda
+}  // namespace hoist::cudalike

@@ -5,16 +5,50 @@
 #include <cudaTypedefs.h>
 
 #include <cstdint>
-#include <memory>
-#include <string>
+#include <string_view>
 
-#include "common/cudalike/driver.hpp"
-#include "hoist/plugin/error.hpp"
-#include "hoist/plugin/library.hpp"
+#include "common/cudalike/symbol.hpp"
+#include "hoist/plugin.h"
+
+namespace hoist::embedded {
+/// Empty if the build had no compiler for it.
+extern const std::string_view builtin_ptx;
+}  // namespace hoist::embedded
 
 namespace hoist::cuda {
 
 using cudalike::Symbol;
+
+using Result = CUresult;
+using Device = CUdevice;
+using Current = CUcontext;  ///< what a thread binds to
+using Attribute = CUdevice_attribute;
+using CaptureMode = CUstreamCaptureMode;
+using Address = CUdeviceptr;
+using Stream = CUstream;
+using Event = CUevent;
+using Module = CUmodule;
+using Kernel = CUfunction;
+
+inline constexpr const char* product = "NVIDIA driver";
+inline constexpr std::uint32_t stream_kind = HOIST_NATIVE_CUDA_STREAM;
+
+inline constexpr Result success = CUDA_SUCCESS;
+inline constexpr Result not_ready = CUDA_ERROR_NOT_READY;
+inline constexpr Result not_found = CUDA_ERROR_NOT_FOUND;
+inline constexpr Result peer_already_enabled = CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED;
+
+inline constexpr unsigned attach_global = CU_MEM_ATTACH_GLOBAL;
+inline constexpr unsigned allocate_portable = CU_MEMHOSTALLOC_PORTABLE;
+inline constexpr unsigned non_blocking_stream = CU_STREAM_NON_BLOCKING;
+inline constexpr unsigned timed_event = CU_EVENT_DEFAULT;
+inline constexpr unsigned untimed_event = CU_EVENT_DISABLE_TIMING;
+inline constexpr auto relaxed_capture = CU_STREAM_CAPTURE_MODE_RELAXED;
+inline constexpr auto pool_reserved_bytes = CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT;
+inline constexpr auto max_group_items = CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK;
+
+inline bool is_per_thread(Stream stream) { return stream == CU_STREAM_PER_THREAD; }
+inline Address device_pointer(const void* pointer) { return reinterpret_cast<Address>(pointer); }
 
 /// Each exported name is paired with the type of that very version, because cuda.h's own names are
 /// macros that move on to symbols which older drivers lack. Driver 525 has all that are required.
@@ -39,9 +73,9 @@ struct Api {
   Symbol<PFN_cuDevicePrimaryCtxRetain_v7000> context_retain{library, "cuDevicePrimaryCtxRetain"};
   Symbol<PFN_cuDevicePrimaryCtxRelease_v11000> context_release{library,
                                                                "cuDevicePrimaryCtxRelease_v2"};
-  Symbol<PFN_cuCtxGetCurrent_v4000> context_get{library, "cuCtxGetCurrent"};
-  Symbol<PFN_cuCtxSetCurrent_v4000> context_set{library, "cuCtxSetCurrent"};
-  Symbol<PFN_cuCtxSynchronize_v2000> context_synchronize{library, "cuCtxSynchronize"};
+  Symbol<PFN_cuCtxGetCurrent_v4000> current_get{library, "cuCtxGetCurrent"};
+  Symbol<PFN_cuCtxSetCurrent_v4000> current_set{library, "cuCtxSetCurrent"};
+  Symbol<PFN_cuCtxSynchronize_v2000> current_synchronize{library, "cuCtxSynchronize"};
   Symbol<PFN_cuThreadExchangeStreamCaptureMode_v10010> capture_mode_exchange{
       library, "cuThreadExchangeStreamCaptureMode"};
 
@@ -86,34 +120,16 @@ struct Api {
   /// Null before driver 550.
   using ParameterInfo = CUresult (*)(CUfunction, size_t index, size_t* offset, size_t* bytes);
   ParameterInfo parameter_info = library.find<ParameterInfo>("cuFuncGetParamInfo");
-};
 
-class Driver final : public cudalike::Driver {
- public:
-  explicit Driver(const plugin::Library& library);
-
-  [[nodiscard]] std::uint32_t device_count() const noexcept override { return device_count_; }
-  void describe(std::uint32_t index, hoist_device_info& info) const override;
-
-  [[nodiscard]] const Api& api() const noexcept { return api_; }
-  [[nodiscard]] CUdevice device(std::uint32_t index) const;
-  [[nodiscard]] int attribute(CUdevice device, CUdevice_attribute which) const;
-  /// `detail` is a compiler's log.
-  [[nodiscard]] plugin::Error error(const char* call, CUresult result,
-                                    const std::string& detail = {}) const;
-
-  /// For functions that need no context.
+  /// Calls the driver, and returns its answer.
   template <class Pointer, class... Values>
-  void call(const Symbol<Pointer>& symbol, Values... values) const {
-    const CUresult result = symbol.call(values...);
-    if (result != CUDA_SUCCESS) throw error(symbol.name, result);
+  [[nodiscard]] Result attempt(const Symbol<Pointer>& symbol, Values... values) const noexcept {
+    return symbol.call(values...);
   }
-
- private:
-  std::shared_ptr<cudalike::Context> open(std::uint32_t index) override;
-
-  const Api api_;
-  std::uint32_t device_count_ = 0;
 };
 
 }  // namespace hoist::cuda
+
+namespace hoist::cudalike {
+namespace vendor = cuda;
+}

@@ -1,16 +1,12 @@
-#include "cuda/driver.hpp"
+// The `cuda` backend: NVIDIA GPUs, through the driver API.
+#include "common/cudalike/driver.hpp"
 #include "hoist/plugin.hpp"
 
 namespace hoist::cuda {
 namespace {
 
 struct Backend final : cudalike::Backend {
-  explicit Backend(const plugin::Host& host) : cudalike::Backend(host, start(host)) {}
-
-  static std::shared_ptr<cudalike::Driver> start(const plugin::Host& host) {
-    const auto library = open_library(host, "NVIDIA driver", {"libcuda.so.1"});
-    return Driver::share(library, [&] { return std::make_shared<Driver>(library); });
-  }
+  explicit Backend(const plugin::Host& host) : cudalike::Backend(host, {"libcuda.so.1"}) {}
 };
 
 }  // namespace

@@ -4,21 +4,18 @@
 #include <array>
 #include <climits>
 
+#include "common/cudalike/context.hpp"
 #include "common/cudalike/image.hpp"
-#include "cuda/device.hpp"
 
-namespace hoist::cuda {
+namespace hoist::cudalike {
 namespace {
-
-using cudalike::read_at;
 
 /// Also takes a fat binary, which is how nvcc bundles cubins for several cards.
 void require_cubin(std::string_view image) {
   if (image.starts_with("\x50\xed\x55\xba")) {
-    cudalike::require_range(image, read_at<std::uint16_t>(image, 6),
-                            read_at<std::uint64_t>(image, 8));
+    require_range(image, read_at<std::uint16_t>(image, 6), read_at<std::uint64_t>(image, 8));
   } else {
-    cudalike::require_elf(image, EM_CUDA, "a cubin or a fat binary");
+    require_elf(image, EM_CUDA, "a cubin or a fat binary");
   }
 }
 
@@ -46,7 +43,7 @@ std::string Context::builtin_image() {
   return std::string(embedded::builtin_ptx);
 }
 
-void* Context::load_module(const std::string& image) {
+CUmodule Context::load_module(const std::string& image) {
   std::array<char, sizeof(hoist_message)> log{};
   std::array options{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
   std::array<void*, 2> values{log.data(), reinterpret_cast<void*>(log.size() - 1)};
@@ -57,52 +54,34 @@ void* Context::load_module(const std::string& image) {
   return module;
 }
 
-void Context::unload_module(void* module) noexcept {
-  release(api_.module_unload, static_cast<CUmodule>(module));
-}
-
-void* Context::find_function(void* module, const char* name) {
-  CUfunction function = nullptr;
-  const bool found = call_unless(CUDA_ERROR_NOT_FOUND, api_.function_find, &function,
-                                 static_cast<CUmodule>(module), name);
-  return found ? function : nullptr;
-}
-
-cudalike::Signature Context::signature(void* function) {
-  auto* handle = static_cast<CUfunction>(function);
-  int threads = 0;
-  call(api_.function_attribute, &threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, handle);
-  cudalike::Signature signature{static_cast<std::uint64_t>(threads), std::nullopt};
-  if (api_.parameter_info == nullptr) return signature;
-
+std::optional<std::vector<std::uint64_t>> Context::parameter_bytes(CUfunction kernel) {
+  if (api_.parameter_info == nullptr) return std::nullopt;
   const Binding binding(api_, handle_);
   std::vector<std::uint64_t> sizes;
   for (;;) {
     std::size_t offset = 0;
     std::size_t bytes = 0;
-    const CUresult result = api_.parameter_info(handle, sizes.size(), &offset, &bytes);
+    const CUresult result = api_.parameter_info(kernel, sizes.size(), &offset, &bytes);
     // That is the answer past the last parameter. At the first it could mean anything.
-    if (result == CUDA_ERROR_INVALID_VALUE && !sizes.empty()) signature.parameter_bytes = sizes;
-    if (result != CUDA_SUCCESS) return signature;
+    if (result == CUDA_ERROR_INVALID_VALUE && !sizes.empty()) return sizes;
+    if (result != CUDA_SUCCESS) return std::nullopt;
     sizes.push_back(bytes);
   }
 }
 
-void Context::launch(void* stream, void* function, const hoist_launch& shape,
-                     const cudalike::Arguments& arguments) {
-  auto* handle = static_cast<CUfunction>(function);
+void Context::launch(CUstream stream, CUfunction kernel, const hoist_launch& shape,
+                     const Arguments& arguments) {
   if (shape.shared_bytes > 0) {
     // More than 48 KiB in all has to be asked for.
-    const std::lock_guard lock(shared_memory_mutex_);
+    const std::lock_guard lock(limits_mutex_);
     const auto wanted = static_cast<int>(std::min<std::uint32_t>(shape.shared_bytes, INT_MAX));
     constexpr auto limit = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-    int allowed = 0;
-    call(api_.function_attribute, &allowed, limit, handle);
-    if (wanted > allowed) call(api_.function_configure, handle, limit, wanted);
+    const int allowed = ask(api_.function_attribute, limit, kernel);
+    if (wanted > allowed) call(api_.function_configure, kernel, limit, wanted);
   }
-  call(api_.function_launch, handle, shape.groups[0], shape.groups[1], shape.groups[2],
-       shape.group_size[0], shape.group_size[1], shape.group_size[2], shape.shared_bytes,
-       static_cast<CUstream>(stream), arguments.each, nullptr);
+  call(api_.function_launch, kernel, shape.groups[0], shape.groups[1], shape.groups[2],
+       shape.group_size[0], shape.group_size[1], shape.group_size[2], shape.shared_bytes, stream,
+       arguments.each, nullptr);
 }
 
-}  // namespace hoist::cuda
+}  // namespace hoist::cudalike

@@ -4,12 +4,6 @@ if(NOT HOIST_OPENCL_INCLUDE)
   return()
 endif()
 
-add_library(opencl_headers INTERFACE)
-target_include_directories(opencl_headers SYSTEM INTERFACE ${HOIST_OPENCL_INCLUDE})
-target_compile_definitions(opencl_headers INTERFACE CL_TARGET_OPENCL_VERSION=120)
-
-hoist_sources(sources .)
-hoist_add_plugin(opencl ${sources})
-target_link_libraries(hoist-opencl PRIVATE hoist_accelerator opencl_headers)
+hoist_add_vendor(opencl HEADERS ${HOIST_OPENCL_INCLUDE} DEFINES CL_TARGET_OPENCL_VERSION=120
+                 LINK hoist_accelerator)
 hoist_embed(hoist-opencl own_source ${HOIST_OWN_KERNELS})
-add_dependencies(plugins hoist-opencl)

@@ -1,17 +1,12 @@
 #include "opencl/driver.hpp"
 
-#include <algorithm>
+#include "common/driver.hpp"
 
 namespace hoist::opencl {
 namespace {
 
-struct Meaning {
-  cl_int code;
-  const char* name;
-  hoist_status status;
-};
+using Meaning = common::Meaning<cl_int>;
 
-// The API has no function that names a code.
 #define HOIST_MEANS(code, status) \
   Meaning { CL_##code, "CL_" #code, HOIST_##status }
 constexpr std::array meanings{HOIST_MEANS(MEM_OBJECT_ALLOCATION_FAILURE, OUT_OF_MEMORY),
@@ -50,11 +45,7 @@ constexpr std::array meanings{HOIST_MEANS(MEM_OBJECT_ALLOCATION_FAILURE, OUT_OF_
 }  // namespace
 
 plugin::Error error(const char* call, cl_int code, const std::string& detail) {
-  const auto* found = std::ranges::find(meanings, code, &Meaning::code);
-  const bool known = found != meanings.end();
-  return {known ? found->status : HOIST_FAILED,
-          std::string(call) + ": " + (known ? found->name : "error " + std::to_string(code)) +
-              (detail.empty() ? "" : ": " + detail)};
+  return common::error_from(meanings, code, "error " + std::to_string(code), call, detail);
 }
 
 }  // namespace hoist::opencl

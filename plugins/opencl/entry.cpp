@@ -1,4 +1,5 @@
 // The `opencl` backend: any device with OpenCL 1.2 or later.
+#include "common/driver.hpp"
 #include "hoist/plugin.hpp"
 #include "opencl/device.hpp"
 #include "opencl/discovery.hpp"
@@ -8,11 +9,7 @@ namespace {
 
 plugin::Library open_loader(const plugin::Host& host) {
   host.allow_options({"library"});
-  try {
-    return plugin::Library({host.text("library", "libOpenCL.so.1")});
-  } catch (const plugin::Error& failure) {
-    throw plugin::Error(HOIST_UNAVAILABLE, std::string("no OpenCL loader: ") + failure.what());
-  }
+  return common::open_library("OpenCL loader", {host.text("library", "libOpenCL.so.1")});
 }
 
 class Backend final : public plugin::Backend {

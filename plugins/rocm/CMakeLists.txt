@@ -5,14 +5,8 @@ if(NOT HOIST_HIP_INCLUDE_DIR)
   return()
 endif()
 
-add_library(hip_headers INTERFACE)
-target_include_directories(hip_headers SYSTEM INTERFACE ${HOIST_HIP_INCLUDE_DIR})
-target_compile_definitions(hip_headers INTERFACE __HIP_PLATFORM_AMD__)
-
-hoist_sources(sources .)
-hoist_add_plugin(rocm ${sources})
-target_link_libraries(hoist-rocm PRIVATE hoist_cudalike hip_headers)
-add_dependencies(plugins hoist-rocm)
+hoist_add_vendor(rocm HEADERS ${HOIST_HIP_INCLUDE_DIR} DEFINES __HIP_PLATFORM_AMD__
+                 LINK hoist_accelerator CUDALIKE)
 
 # Code objects are made for one card each, so the plugin carries source and compiles it there.
 hoist_embed(hoist-rocm builtin_source ${HOIST_OWN_KERNELS} ../common/cudalike/occupy.cu)

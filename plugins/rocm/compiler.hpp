@@ -5,7 +5,7 @@
 
 #include <string>
 
-#include "common/cudalike/driver.hpp"
+#include "common/cudalike/symbol.hpp"
 #include "hoist/plugin/library.hpp"
 
 namespace hoist::rocm {

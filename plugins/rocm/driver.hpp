@@ -3,17 +3,57 @@
 
 #include <hip/hip_runtime_api.h>
 
+#include <atomic>
 #include <cstdint>
-#include <memory>
 #include <string>
+#include <tuple>
 
-#include "common/cudalike/driver.hpp"
-#include "hoist/plugin/error.hpp"
-#include "hoist/plugin/library.hpp"
+#include "common/cudalike/symbol.hpp"
+#include "hoist/plugin.h"
+
+namespace hoist::cudalike {
+class Driver;
+}
 
 namespace hoist::rocm {
 
 using cudalike::Symbol;
+
+using Result = hipError_t;
+using Device = int;
+using Current = int;    ///< what a thread binds to
+using Attribute = int;  ///< since later versions know more than the header does
+using CaptureMode = hipStreamCaptureMode;
+using Address = void*;
+using Stream = hipStream_t;
+using Event = hipEvent_t;
+using Module = hipModule_t;
+using Kernel = hipFunction_t;
+
+inline constexpr const char* product = "HIP runtime";
+inline constexpr std::uint32_t stream_kind = HOIST_NATIVE_HIP_STREAM;
+
+inline constexpr Result success = hipSuccess;
+inline constexpr Result not_ready = hipErrorNotReady;
+inline constexpr Result not_found = hipErrorNotFound;
+inline constexpr Result peer_already_enabled = hipErrorPeerAccessAlreadyEnabled;
+
+inline constexpr unsigned attach_global = hipMemAttachGlobal;
+inline constexpr unsigned allocate_portable = hipHostMallocPortable;
+inline constexpr unsigned non_blocking_stream = hipStreamNonBlocking;
+inline constexpr unsigned timed_event = hipEventDefault;
+inline constexpr unsigned untimed_event = hipEventDisableTiming;
+inline constexpr auto relaxed_capture = hipStreamCaptureModeRelaxed;
+inline constexpr auto pool_reserved_bytes = hipMemPoolAttrReservedMemCurrent;
+inline constexpr auto max_group_items = HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK;
+
+inline bool is_per_thread(Stream stream) { return stream == hipStreamPerThread; }
+
+/// Whether the process is exiting and HIP may have torn itself down. A call could then crash.
+inline std::atomic<bool> exiting = false;
+
+/// With its features, as the compiler wants it: "gfx90a:sramecc+:xnack-".
+std::string target_of(const cudalike::Driver& driver, Device device);
 
 template <class... Parameters>
 using Function = Symbol<hipError_t (*)(Parameters...)>;
@@ -37,9 +77,9 @@ struct Api {
   Function<int*, int, int> device_attribute{library, "hipDeviceGetAttribute"};
   Symbol<decltype(&hipDeviceCanAccessPeer)> peer_possible{library, "hipDeviceCanAccessPeer"};
   Symbol<decltype(&hipDeviceEnablePeerAccess)> peer_enable{library, "hipDeviceEnablePeerAccess"};
-  Symbol<decltype(&hipGetDevice)> device_get{library, "hipGetDevice"};
-  Symbol<decltype(&hipSetDevice)> device_set{library, "hipSetDevice"};
-  Symbol<decltype(&hipDeviceSynchronize)> device_synchronize{library, "hipDeviceSynchronize"};
+  Symbol<decltype(&hipGetDevice)> current_get{library, "hipGetDevice"};
+  Symbol<decltype(&hipSetDevice)> current_set{library, "hipSetDevice"};
+  Symbol<decltype(&hipDeviceSynchronize)> current_synchronize{library, "hipDeviceSynchronize"};
   Symbol<decltype(&hipThreadExchangeStreamCaptureMode)> capture_mode_exchange{
       library, "hipThreadExchangeStreamCaptureMode"};
 
@@ -76,50 +116,23 @@ struct Api {
   Symbol<decltype(&hipModuleGetFunction)> function_find{library, "hipModuleGetFunction"};
   Symbol<decltype(&hipFuncGetAttribute)> function_attribute{library, "hipFuncGetAttribute"};
   Symbol<decltype(&hipModuleLaunchKernel)> function_launch{library, "hipModuleLaunchKernel"};
-};
 
-class Driver final : public cudalike::Driver {
- public:
-  explicit Driver(const plugin::Library& library);
-
-  /// Whether the process is exiting and HIP may have torn itself down. A call could then crash.
-  static bool gone() noexcept;
-
-  [[nodiscard]] std::uint32_t device_count() const noexcept override { return device_count_; }
-  void describe(std::uint32_t index, hoist_device_info& info) const override;
-
-  [[nodiscard]] const Api& api() const noexcept { return api_; }
-  [[nodiscard]] int major_version() const noexcept { return major_version_; }
-  /// With its features, as the compiler wants it: "gfx90a:sramecc+:xnack-".
-  [[nodiscard]] std::string target(int device) const;
-  /// 0 if this version does not know it.
-  [[nodiscard]] int attribute(int device, int which) const noexcept;
-  [[nodiscard]] plugin::Error error(const char* call, hipError_t result) const;
+  int major_version = 0;  ///< known once the runtime has started
 
   /// Calls HIP, and returns its answer. HIP also latches a failure for the thread, where the
   /// application would later take it for one of its own, so this clears it.
   template <class Pointer, class... Values>
-  [[nodiscard]] hipError_t attempt(const Symbol<Pointer>& symbol, Values... values) const noexcept {
-    if (gone()) return hipErrorDeinitialized;
-    const hipError_t result = symbol.call(values...);
-    const bool latched = result != hipSuccess && (result != hipErrorNotReady || major_version_ < 7);
-    if (latched) static_cast<void>(api_.error_clear.call());
+  [[nodiscard]] Result attempt(const Symbol<Pointer>& symbol, Values... values) const noexcept {
+    if (exiting) return hipErrorDeinitialized;
+    const Result result = symbol.call(values...);
+    const bool latched = result != hipSuccess && (result != hipErrorNotReady || major_version < 7);
+    if (latched) std::ignore = error_clear.call();
     return result;
   }
-
-  /// For functions that do not depend on the current device.
-  template <class Pointer, class... Values>
-  void call(const Symbol<Pointer>& symbol, Values... values) const {
-    const hipError_t result = attempt(symbol, values...);
-    if (result != hipSuccess) throw error(symbol.name, result);
-  }
-
- private:
-  std::shared_ptr<cudalike::Context> open(std::uint32_t index) override;
-
-  const Api api_;
-  int major_version_ = 0;
-  std::uint32_t device_count_ = 0;
 };
 
 }  // namespace hoist::rocm
+
+namespace hoist::cudalike {
+namespace vendor = rocm;
+}

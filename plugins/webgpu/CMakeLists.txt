@@ -14,14 +14,8 @@ if(NOT (new_enough AND old_enough AND vulkan_include))
   return()
 endif()
 
-add_library(webgpu_headers INTERFACE)
-target_include_directories(webgpu_headers SYSTEM INTERFACE ${wgpu_include} ${vulkan_include})
-
-hoist_sources(sources .)
-hoist_add_plugin(webgpu ${sources})
-target_link_libraries(hoist-webgpu PRIVATE hoist_plugin_common webgpu_headers)
+hoist_add_vendor(webgpu HEADERS ${wgpu_include} ${vulkan_include} LINK hoist_plugin_common)
 hoist_embed(hoist-webgpu builtin_wgsl convert_math.wgsl builtin.wgsl)
-add_dependencies(plugins hoist-webgpu)
 
 # The plugin looks beside itself first, so the build tree runs without a library path.
 find_library(wgpu_library wgpu_native HINTS ${HOIST_WEBGPU_ROOT} PATH_SUFFIXES lib NO_CACHE)

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "common/driver.hpp"
+
 namespace hoist::webgpu {
 namespace {
 
@@ -18,18 +20,11 @@ std::vector<std::string> usual_files() {
   return {plugin.substr(0, plugin.rfind('/') + 1) + name, name};
 }
 
-plugin::Library open_any(const std::vector<std::string>& files) {
-  try {
-    return plugin::Library(files);
-  } catch (const plugin::Error& failure) {
-    throw plugin::Error(HOIST_UNAVAILABLE, std::string("no wgpu-native: ") + failure.what());
-  }
-}
-
 }  // namespace
 
 plugin::Library open_library(const std::string& file) {
-  plugin::Library library = open_any(file.empty() ? usual_files() : std::vector{file});
+  plugin::Library library =
+      common::open_library("wgpu-native", file.empty() ? usual_files() : std::vector{file});
   const std::uint32_t major = library.require<decltype(&wgpuGetVersion)>("wgpuGetVersion")() >> 24;
   if (major != header_version) {
     throw plugin::Error(HOIST_UNAVAILABLE, library.name() + " is wgpu-native " +

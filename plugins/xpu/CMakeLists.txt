@@ -4,13 +4,7 @@ if(NOT HOIST_LEVEL_ZERO_INCLUDE)
   return()
 endif()
 
-add_library(level_zero_headers INTERFACE)
-target_include_directories(level_zero_headers SYSTEM INTERFACE ${HOIST_LEVEL_ZERO_INCLUDE})
-
-hoist_sources(sources .)
-hoist_add_plugin(xpu ${sources})
-target_link_libraries(hoist-xpu PRIVATE hoist_accelerator level_zero_headers)
-add_dependencies(plugins hoist-xpu)
+hoist_add_vendor(xpu HEADERS ${HOIST_LEVEL_ZERO_INCLUDE} LINK hoist_accelerator)
 
 include(${PROJECT_SOURCE_DIR}/cmake/spirv.cmake)
 hoist_embed_spirv(hoist-xpu own_spirv own_kernels.cl ${HOIST_OWN_KERNELS})

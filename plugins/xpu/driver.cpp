@@ -3,16 +3,13 @@
 #include <array>
 #include <cstdio>
 
+#include "common/driver.hpp"
+
 namespace hoist::xpu {
 namespace {
 
-struct Meaning {
-  ze_result_t result;
-  const char* name;
-  hoist_status status;
-};
+using Meaning = common::Meaning<ze_result_t>;
 
-// The loader has no function that names a result.
 #define HOIST_MEANS(result, status) \
   Meaning { ZE_RESULT_ERROR_##result, "ZE_RESULT_ERROR_" #result, HOIST_##status }
 constexpr std::array meanings{HOIST_MEANS(DEVICE_LOST, DEVICE_LOST),
@@ -55,11 +52,7 @@ constexpr std::array meanings{HOIST_MEANS(DEVICE_LOST, DEVICE_LOST),
 plugin::Error error(const char* call, ze_result_t result, const std::string& detail) {
   std::array<char, 32> number{};
   std::snprintf(number.data(), number.size(), "result 0x%x", static_cast<unsigned>(result));
-  const auto* found = std::ranges::find(meanings, result, &Meaning::result);
-  const Meaning meaning =
-      found != meanings.end() ? *found : Meaning{result, number.data(), HOIST_FAILED};
-  return {meaning.status,
-          std::string(call) + ": " + meaning.name + (detail.empty() ? "" : ": " + detail)};
+  return common::error_from(meanings, result, number.data(), call, detail);
 }
 
 }  // namespace hoist::xpu

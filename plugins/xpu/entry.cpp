@@ -2,6 +2,7 @@
 #include <map>
 #include <mutex>
 
+#include "common/driver.hpp"
 #include "hoist/plugin.hpp"
 #include "xpu/device.hpp"
 #include "xpu/discovery.hpp"
@@ -41,17 +42,8 @@ class Backend final : public plugin::Backend {
 
   Backend(const plugin::Host& host, const Options& options)
       : host_(host),
-        api_{open_loader(options.library)},
+        api_{common::open_library("Level Zero loader", {options.library})},
         cards_(find_cards(api_, options.copy_engine)) {}
-
-  static plugin::Library open_loader(const std::string& name) {
-    try {
-      return plugin::Library({name});
-    } catch (const plugin::Error& failure) {
-      throw plugin::Error(HOIST_UNAVAILABLE,
-                          std::string("no Level Zero loader: ") + failure.what());
-    }
-  }
 
   const plugin::Host host_;
   const Api api_;

@@ -15,11 +15,12 @@ namespace hoist::cudalike {
 namespace {
 
 using plugin::Error;
-using OwnedMemory = Owned<&Context::free>;
+using OwnedMemory = Owned<vendor::Address>;
 
 class Memory final : public plugin::Memory {
  public:
-  explicit Memory(OwnedMemory owned) : pointer_(owned.get()), owned_(std::move(owned)) {}
+  explicit Memory(OwnedMemory owned)
+      : pointer_(reinterpret_cast<void*>(owned.get())), owned_(std::move(owned)) {}
   explicit Memory(void* borrowed) : pointer_(borrowed) {}
 
   [[nodiscard]] hoist_native native() const noexcept override {
@@ -49,6 +50,7 @@ Device::Device(const plugin::Host& host, const hoist_device_info& info,
                std::shared_ptr<Context> context, HostRanges& pinned)
     : common::Device(host, info),
       context_(std::move(context)),
+      api_(context_->api()),
       pinned_(pinned),
       own_module_(
           [this] { return std::make_unique<Module>(context_, context_->builtin_image()); }) {}
@@ -61,14 +63,19 @@ bool Device::offers(std::uint32_t group) const noexcept {
 
 // ---- Memory ------------------------------------------------------------------------------------
 
-std::uint64_t Device::free_bytes() { return context_->free_bytes(); }
+std::uint64_t Device::free_bytes() {
+  std::size_t total = 0;
+  return context_->ask(api_.memory_info, &total);
+}
 
 std::unique_ptr<plugin::Memory> Device::allocate(std::uint64_t bytes) {
-  return std::make_unique<Memory>(OwnedMemory(context_, context_->allocate(bytes)));
+  const auto address = context_->ask(api_.memory_allocate, bytes);
+  return std::make_unique<Memory>(OwnedMemory(context_, api_.memory_free, address));
 }
 
 std::unique_ptr<plugin::Memory> Device::allocate_unified(std::uint64_t bytes) {
-  return std::make_unique<Memory>(OwnedMemory(context_, context_->allocate_unified(bytes)));
+  const auto address = context_->ask(api_.managed_allocate, bytes, vendor::attach_global);
+  return std::make_unique<Memory>(OwnedMemory(context_, api_.memory_free, address));
 }
 
 std::unique_ptr<plugin::Memory> Device::import_memory(hoist_native native, std::uint64_t bytes) {
@@ -83,28 +90,28 @@ std::unique_ptr<plugin::Memory> Device::import_memory(hoist_native native, std::
   return std::make_unique<Memory>(native.value);
 }
 
-void Device::empty_cache() { context_->trim_pools(); }
+void Device::empty_cache() { context_->empty_cache(); }
 
 void* Device::allocate_pinned(std::uint64_t bytes) {
   static const auto page = static_cast<std::uintptr_t>(sysconf(_SC_PAGESIZE));
   const auto padding = [](void* base) { return -reinterpret_cast<std::uintptr_t>(base) % page; };
-  void* base = context_->allocate_pinned(bytes);
+  void* base = context_->ask(api_.host_allocate, bytes, vendor::allocate_portable);
   if (padding(base) != 0) {  // drivers pack small blocks together
-    context_->free_pinned(base);
-    base = context_->allocate_pinned(bytes + page);
+    context_->release(api_.host_free, base);
+    base = context_->ask(api_.host_allocate, bytes + page, vendor::allocate_portable);
   }
   void* pointer = static_cast<std::byte*>(base) + padding(base);
   try {
     pinned_.insert(pointer, bytes, base);
   } catch (...) {
-    context_->free_pinned(base);
+    context_->release(api_.host_free, base);
     throw;
   }
   return pointer;
 }
 
 void Device::free_pinned(void* pointer) noexcept {
-  if (void* base = pinned_.erase(pointer)) context_->free_pinned(base);
+  if (void* base = pinned_.erase(pointer)) context_->release(api_.host_free, base);
 }
 
 void Device::register_range(void* pointer, std::uint64_t bytes, std::uint32_t flags) {
@@ -118,7 +125,7 @@ void Device::register_range(void* pointer, std::uint64_t bytes, std::uint32_t fl
 }
 
 void Device::unregister_range(void* pointer) noexcept {
-  context_->unregister_range(pointer);
+  context_->release(api_.host_unregister, pointer);
   pinned_.erase(pointer);
 }
 
@@ -129,12 +136,17 @@ std::unique_ptr<plugin::Stream> Device::create_stream(std::uint32_t /*purpose*/)
 }
 
 std::unique_ptr<plugin::Stream> Device::import_stream(hoist_native native) {
-  require_kind(native, context_->features().stream_kind);
-  return std::make_unique<Stream>(context_, pinned_, native.value);
+  require_kind(native, vendor::stream_kind);
+  auto* stream = static_cast<vendor::Stream>(native.value);
+  if (vendor::is_per_thread(stream)) {
+    throw Error(HOIST_INVALID_ARGUMENT,
+                "cannot import the per-thread default stream: it differs on each thread");
+  }
+  return std::make_unique<Stream>(context_, pinned_, stream);
 }
 
 void Device::enable_peer(plugin::Device& source) {
-  Context& other = *static_cast<Device&>(source).context_;
+  const Context& other = *static_cast<Device&>(source).context_;
   if (&other == context_.get() || !context_->enable_peer(other)) {
     throw Error(HOIST_UNSUPPORTED, "the driver has no direct path between these devices");
   }
@@ -142,21 +154,22 @@ void Device::enable_peer(plugin::Device& source) {
 
 void Device::copy_from_peer(plugin::Stream& stream, hoist_place to, plugin::Device& source,
                             hoist_place from, std::uint64_t bytes) {
-  Context& other = *static_cast<Device&>(source).context_;
+  const Context& other = *static_cast<Device&>(source).context_;
   other.throw_if_lost();
   context_->copy_from_peer(Stream::ready(stream), plugin::address_of(to), other,
                            plugin::address_of(from), bytes);
 }
 
 std::unique_ptr<plugin::Timestamp> Device::record_timestamp(plugin::Stream& stream) {
-  auto timestamp = std::make_unique<Timestamp>(OwnedEvent(context_, context_->create_event(true)));
-  context_->record_event(Stream::ready(stream), timestamp->event.get());
+  auto timestamp = std::make_unique<Timestamp>(make_event(context_, vendor::timed_event));
+  context_->call(api_.event_record, timestamp->event.get(), Stream::ready(stream));
   return timestamp;
 }
 
 std::chrono::nanoseconds Device::elapsed(plugin::Timestamp& from, plugin::Timestamp& to) {
-  const double milliseconds = context_->milliseconds_between(
-      static_cast<Timestamp&>(from).event.get(), static_cast<Timestamp&>(to).event.get());
+  const double milliseconds =
+      context_->ask(api_.event_elapsed, static_cast<Timestamp&>(from).event.get(),
+                    static_cast<Timestamp&>(to).event.get());
   return std::chrono::nanoseconds(std::llround(milliseconds * 1e6));
 }
 

@@ -51,6 +51,7 @@ class Device final : public common::Device,
   common::OwnModule& own_module() noexcept override { return own_module_; }
 
   const std::shared_ptr<Context> context_;
+  const vendor::Api& api_;
   HostRanges& pinned_;
   common::OwnModule own_module_;
 };

@@ -4,10 +4,11 @@
 #include <cctype>
 
 #include "common/cudalike/device.hpp"
+#include "common/driver.hpp"
 
 namespace hoist::cudalike {
 
-std::shared_ptr<Driver> Driver::share(const plugin::Library& library, const Start& start) {
+std::shared_ptr<Driver> Driver::share(const plugin::Library& library) {
   struct Registry {
     std::mutex mutex;  // guards drivers
     std::map<const void*, std::weak_ptr<Driver>> drivers;
@@ -19,32 +20,39 @@ std::shared_ptr<Driver> Driver::share(const plugin::Library& library, const Star
   auto driver = slot.lock();
   if (driver) return driver;
   try {
-    slot = driver = start();
+    slot = driver = std::make_shared<Driver>(library);
   } catch (const plugin::Error& error) {
     throw plugin::Error(HOIST_UNAVAILABLE, error.what());
   }
   return driver;
 }
 
+Driver::Driver(const plugin::Library& library) : api_{library} {
+  start();
+  int count = 0;
+  call(api_.device_count, &count);
+  if (count <= 0) {
+    throw plugin::Error(HOIST_UNAVAILABLE,
+                        std::string("the ") + vendor::product + " finds no device");
+  }
+  device_count_ = static_cast<std::uint32_t>(count);
+}
+
 std::shared_ptr<Context> Driver::context(std::uint32_t index) {
   const std::lock_guard lock(mutex_);
   auto& slot = contexts_[index];
   auto context = slot.lock();
-  if (!context) slot = context = open(index);
+  if (!context) slot = context = std::make_shared<Context>(shared_from_this(), index);
   return context;
 }
 
-plugin::Library Backend::open_library(const plugin::Host& host, const std::string& product,
-                                      const std::vector<std::string>& names) {
+Backend::Backend(const plugin::Host& host, const std::vector<std::string>& files) : host_(host) {
   host.allow_options({"library"});
   const std::string chosen = host.text("library");
-  try {
-    plugin::Library library(chosen.empty() ? names : std::vector{chosen});
-    host.log(HOIST_LOG_DEBUG, "using " + library.name());
-    return library;
-  } catch (const plugin::Error& error) {
-    throw plugin::Error(HOIST_UNAVAILABLE, "no " + product + ": " + error.what());
-  }
+  const plugin::Library library =
+      common::open_library(vendor::product, chosen.empty() ? files : std::vector{chosen});
+  host.log(HOIST_LOG_DEBUG, "using " + library.name());
+  driver_ = Driver::share(library);
 }
 
 std::uint32_t Backend::device_count() const noexcept { return driver_->device_count(); }

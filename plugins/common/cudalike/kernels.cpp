@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -20,15 +21,15 @@ std::uint64_t size_of(const hoist_argument& argument) {
 
 class Kernel final : public common::Kernel {
  public:
-  Kernel(Context& context, void* function, std::string name)
+  Kernel(Context& context, vendor::Kernel function, std::string name)
       : context_(context),
         function_(function),
         name_(std::move(name)),
-        signature_(context.signature(function)) {}
+        largest_group_(
+            context.ask(context.api().function_attribute, vendor::max_group_items, function)),
+        parameter_bytes_(context.parameter_bytes(function)) {}
 
-  [[nodiscard]] std::uint64_t largest_group() const noexcept override {
-    return signature_.max_group_items;
-  }
+  [[nodiscard]] std::uint64_t largest_group() const noexcept override { return largest_group_; }
 
   void launch(plugin::Stream& stream, const hoist_launch& launch) override {
     const std::span given(launch.arguments, launch.argument_count);
@@ -71,15 +72,15 @@ class Kernel final : public common::Kernel {
         refuse(text(launch.groups) + " groups of " + text(launch.group_size) + " are empty");
       }
       items *= launch.group_size[axis];
-      if (items > signature_.max_group_items) {
+      if (items > largest_group_) {
         refuse("a group of " + text(launch.group_size) + " is over its limit of " +
-               std::to_string(signature_.max_group_items) + " items");
+               std::to_string(largest_group_) + " items");
       }
     }
   }
 
   void check_arguments(std::span<const hoist_argument> given) const {
-    const auto& wanted = signature_.parameter_bytes;
+    const auto& wanted = parameter_bytes_;
     if (wanted && wanted->size() != given.size()) {
       refuse("it takes " + std::to_string(wanted->size()) + " arguments, not " +
              std::to_string(given.size()));
@@ -101,25 +102,30 @@ class Kernel final : public common::Kernel {
   }
 
   Context& context_;
-  void* const function_;
+  vendor::Kernel function_;
   const std::string name_;
-  const Signature signature_;
+  const std::uint64_t largest_group_;
+  const std::optional<std::vector<std::uint64_t>> parameter_bytes_;
 };
 
 }  // namespace
 
 Module::Module(const std::shared_ptr<Context>& context, std::string image)
-    : image_(std::move(image)), handle_(context, context->load_module(image_)) {}
+    : image_(std::move(image)),
+      handle_(context, context->api().module_unload, context->load_module(image_)) {}
 
 plugin::Kernel& Module::find(const char* name) {
   const std::lock_guard lock(mutex_);
   if (const auto known = kernels_.find(name); known != kernels_.end()) return *known->second;
-  void* function = handle_.context().find_function(handle_.get(), name);
-  if (function == nullptr) {
+  Context& context = handle_.context();
+  vendor::Kernel function = nullptr;
+  const bool found = context.call_unless(vendor::not_found, context.api().function_find, &function,
+                                         handle_.get(), name);
+  if (!found || function == nullptr) {
     throw plugin::Error(HOIST_INVALID_ARGUMENT, "the module has no kernel \"" + std::string(name) +
                                                     "\"; is it declared extern \"C\"?");
   }
-  return *(kernels_[name] = std::make_unique<Kernel>(handle_.context(), function, name));
+  return *(kernels_[name] = std::make_unique<Kernel>(context, function, name));
 }
 
 }  // namespace hoist::cudalike

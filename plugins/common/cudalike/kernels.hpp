@@ -19,7 +19,7 @@ class Module final : public plugin::Module {
 
  private:
   const std::string image_;  // HIP reads it again after loading it
-  const Owned<&Context::unload_module> handle_;
+  const Owned<vendor::Module> handle_;
   std::mutex mutex_;  // guards kernels_
   std::map<std::string, std::unique_ptr<plugin::Kernel>> kernels_;
 };

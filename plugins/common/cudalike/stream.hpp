@@ -10,18 +10,20 @@
 
 namespace hoist::cudalike {
 
-using OwnedEvent = Owned<&Context::destroy_event>;
+using OwnedEvent = Owned<vendor::Event>;
+
+OwnedEvent make_event(const std::shared_ptr<Context>& context, unsigned flags);
 
 class Stream final : public common::Stream {
  public:
   /// A stream of our own.
   Stream(std::shared_ptr<Context> context, const HostRanges& pinned);
   /// The application's, which is left alive.
-  Stream(std::shared_ptr<Context> context, const HostRanges& pinned, void* handle);
+  Stream(std::shared_ptr<Context> context, const HostRanges& pinned, vendor::Stream handle);
   ~Stream() override;
 
   /// The vendor's handle of a stream that is about to get work. Throws if it has failed.
-  static void* ready(plugin::Stream& stream);
+  static vendor::Stream ready(plugin::Stream& stream);
 
   [[nodiscard]] hoist_native native() const noexcept override;
   void follow(plugin::Stream& leader, std::uint64_t tick) override;
@@ -37,14 +39,15 @@ class Stream final : public common::Stream {
   void record(plugin::Event& event) override;
   void await(plugin::Event& event) override;
 
-  void copy_with_host(Context::Direction direction, std::byte* to, const std::byte* from,
+  void copy_with_host(Direction direction, std::byte* to, const std::byte* from,
                       std::uint64_t bytes);
   void require_one_kind(const void* host, std::uint64_t bytes) const;
 
   std::shared_ptr<Context> context_;
+  const vendor::Api& api_ = context_->api();
   const HostRanges& pinned_;
-  std::optional<Owned<&Context::destroy_stream>> owned_;
-  void* handle_;
+  std::optional<Owned<vendor::Stream>> owned_;
+  vendor::Stream handle_;
 };
 
 }  // namespace hoist::cudalike

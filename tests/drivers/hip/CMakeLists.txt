@@ -6,7 +6,7 @@ add_library(hip_runtime_double OBJECT double/runtime.cpp double/work.cpp)
 add_library(hip_compiler_double OBJECT double/hiprtc.cpp)
 foreach(part hip_runtime_double hip_compiler_double)
   target_include_directories(${part} PUBLIC ..)
-  target_link_libraries(${part} PUBLIC hip_headers hoist::plugin)
+  target_link_libraries(${part} PUBLIC rocm_headers hoist::plugin)
 endforeach()
 
 # HIP 5 has hiprtc inside the runtime. Later versions have it in a library beside that.
@@ -22,14 +22,15 @@ target_link_libraries(hiprtc-double PRIVATE hip_compiler_double)
 add_dependencies(hip6-double hiprtc-double)
 
 target_sources(hoist-driver-tests PRIVATE double_test.cpp plugin_test.cpp)
-target_link_libraries(hoist-driver-tests PRIVATE hip_headers)
+target_link_libraries(hoist-driver-tests PRIVATE rocm_headers)
 
 # The plugin's own way to hiprtc and its own kernels, tried on the real library.
 find_library(HOIST_HIP_LIBRARY amdhip64 HINTS ${HOIST_HIP_INCLUDE_DIR}/../lib)
 if(HOIST_HIP_LIBRARY)
   set(plugins ${PROJECT_SOURCE_DIR}/plugins)
-  add_library(hip_test_compiler STATIC ${plugins}/rocm/compiler.cpp)
-  target_link_libraries(hip_test_compiler PRIVATE hip_headers hoist_cudalike)
+  add_library(hip_test_compiler STATIC ${plugins}/rocm/compiler.cpp
+              ${plugins}/common/cudalike/image.cpp)
+  target_link_libraries(hip_test_compiler PRIVATE rocm_headers hoist_plugin_common)
   hoist_embed(hip_test_compiler builtin_source ${HOIST_OWN_KERNELS}
               ${plugins}/common/cudalike/occupy.cu)
   target_sources(hoist-driver-tests PRIVATE real_library_test.cpp)
