@@ -10,6 +10,7 @@
 #include <string>
 
 #include "drivers/double.hpp"
+#include "drivers/reply.hpp"
 #include "drivers/suite.hpp"
 #include "suite/session.hpp"
 
@@ -47,13 +48,6 @@ struct Plugin {
   conformance::Host host;
   conformance::Target target;
 };
-
-inline testing::AssertionResult says(const conformance::Reply& reply, hoist_status status,
-                                     const std::string& words) {
-  return testing::AssertionResult(reply.status == status &&
-                                  reply.text.find(words) != std::string::npos)
-         << "status " << reply.status << ": " << reply.text;
-}
 
 /// Runs `body` in a process of its own, which must succeed, print nothing, and then exit.
 inline void in_new_process(const std::function<void()>& body, void (*exit)(int) = std::exit) {

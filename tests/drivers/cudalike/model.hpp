@@ -22,7 +22,6 @@ using Call = std::string_view;
 inline constexpr int success = 0;
 inline constexpr int invalid_value = 1;
 inline constexpr int out_of_memory = 2;
-inline constexpr int deinitialized = 4;
 inline constexpr int invalid_device = 101;
 inline constexpr int invalid_handle = 400;
 inline constexpr int not_found = 500;

@@ -11,6 +11,7 @@
 #include "drivers/command.hpp"
 #include "drivers/double.hpp"
 #include "drivers/level_zero/environment.hpp"
+#include "drivers/reply.hpp"
 #include "drivers/suite.hpp"
 #include "suite/session.hpp"
 
@@ -28,11 +29,6 @@ using conformance::mebibyte;
 using conformance::Reply;
 using conformance::Stream;
 using testing::HasSubstr;
-
-MATCHER_P2(fails_with, status, text, "") {
-  *result_listener << "status " << arg.status << ": " << arg.text;
-  return arg.status == status && arg.text.find(text) != std::string::npos;
-}
 
 class Xpu : public testing::Test {
  protected:
@@ -104,26 +100,25 @@ TEST_F(Xpu, NamesTheCapOnOneAllocation) {
   EXPECT_EQ(device.info.max_allocation_bytes, mebibyte);
   device.allocate(mebibyte);
   Block block;
-  EXPECT_THAT(
-      ask(plugin.memory_allocate, device.handle, mebibyte + 1, &block.memory, &block.native),
-      fails_with(HOIST_OUT_OF_MEMORY, "(maxMemAllocSize) is 1048576"));
+  EXPECT_TRUE(
+      says(ask(plugin.memory_allocate, device.handle, mebibyte + 1, &block.memory, &block.native),
+           HOIST_OUT_OF_MEMORY, "(maxMemAllocSize) is 1048576"));
 }
 
 TEST_F(Xpu, FreesABlockThatCannotBeMadeResident) {
   conformance::Device& device = open("fail=zeContextMakeMemoryResident:1:0x70000003");
   Block block;
-  EXPECT_THAT(ask(plugin.memory_allocate, device.handle, 64U, &block.memory, &block.native),
-              fails_with(HOIST_OUT_OF_MEMORY, "ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY"));
+  EXPECT_TRUE(says(ask(plugin.memory_allocate, device.handle, 64U, &block.memory, &block.native),
+                   HOIST_OUT_OF_MEMORY, "ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY"));
   EXPECT_EQ(driver.count("device memory"), 0);
 }
 
-TEST_F(Xpu, CarriesOnAfterPinningfails_with) {
+TEST_F(Xpu, CarriesOnAfterPinningFails) {
   conformance::Device& device = open("fail=zeMemAllocHost:0:0x70000002");
   void* pointer = nullptr;
-  EXPECT_THAT(
-      ask(device.need<hoist_group_pinning>(HOIST_GROUP_PINNING).pinned_allocate, device.handle, 64U,
-          &pointer),
-      fails_with(HOIST_OUT_OF_MEMORY, "zeMemAllocHost: ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY"));
+  EXPECT_TRUE(says(ask(device.need<hoist_group_pinning>(HOIST_GROUP_PINNING).pinned_allocate,
+                       device.handle, 64U, &pointer),
+                   HOIST_OUT_OF_MEMORY, "zeMemAllocHost: ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY"));
   device.check_usable("pin", "with pageable memory");
 }
 
@@ -145,8 +140,7 @@ TEST_F(Xpu, WorksWithoutSysmanAndLeavesTheEnvironmentAlone) {
         std::pair{"api=1.4", "or set ZES_ENABLE_SYSMAN=1"}}) {
     conformance::Device& device = open(settings);
     std::uint64_t bytes = 0;
-    EXPECT_THAT(ask(plugin.memory_query, device.handle, &bytes),
-                fails_with(HOIST_UNSUPPORTED, reason));
+    EXPECT_TRUE(says(ask(plugin.memory_query, device.handle, &bytes), HOIST_UNSUPPORTED, reason));
     device.check_usable("query", "without Sysman");
   }
   EXPECT_EQ(std::getenv("ZES_ENABLE_SYSMAN"), nullptr);
@@ -179,7 +173,7 @@ TEST_F(Xpu, DoesNotDisownACopyWhoseClosingBarrierFailed) {
   EXPECT_EQ(driver.count("zeCommandListAppendMemoryCopy"), 2);
 }
 
-TEST_F(Xpu, ALossfails_withWorkThatIsHeldByTimeAndSparesOtherDevices) {
+TEST_F(Xpu, ALossFailsWorkThatIsHeldByTimeAndSparesOtherDevices) {
   conformance::Device& device = open();
   const Stream stream = device.create_stream();
   driver.set("hold=on");
@@ -187,13 +181,14 @@ TEST_F(Xpu, ALossfails_withWorkThatIsHeldByTimeAndSparesOtherDevices) {
   const std::uint64_t tick = stream.mark();
   driver.set("lose=1:0:1,hold=off");
   std::uint64_t reached = 0;
-  EXPECT_THAT(ask(plugin.stream_wait, device.handle, stream.handle, tick, UINT64_MAX, &reached),
-              fails_with(HOIST_DEVICE_LOST, "ZE_RESULT_ERROR_DEVICE_LOST"));
+  EXPECT_TRUE(
+      says(ask(plugin.stream_wait, device.handle, stream.handle, tick, UINT64_MAX, &reached),
+           HOIST_DEVICE_LOST, "ZE_RESULT_ERROR_DEVICE_LOST"));
   session->other_device().check_usable("lost", "on the other device");
   session->close_devices();
   hoist_device* again = nullptr;
-  EXPECT_THAT(ask(plugin.device_open, session->backend, 1U, &again),
-              fails_with(HOIST_DEVICE_LOST, "zeDeviceGetStatus"));
+  EXPECT_TRUE(says(ask(plugin.device_open, session->backend, 1U, &again), HOIST_DEVICE_LOST,
+                   "zeDeviceGetStatus"));
 }
 
 TEST_F(Xpu, MeasuresAcrossAWrapOfTheClockAndEmptiesItsCounters) {
@@ -216,9 +211,9 @@ TEST_F(Xpu, MeasuresAcrossAWrapOfTheClockAndEmptiesItsCounters) {
 
 TEST_F(Xpu, RefusesAPeerThatItCannotReach) {
   conformance::Device& device = open("peer=off");
-  EXPECT_THAT(ask(device.need<hoist_group_peer>(HOIST_GROUP_PEER).peer_enable, device.handle,
-                  session->other_device().handle),
-              fails_with(HOIST_UNSUPPORTED, "cannot read the memory of"));
+  EXPECT_TRUE(says(ask(device.need<hoist_group_peer>(HOIST_GROUP_PEER).peer_enable, device.handle,
+                       session->other_device().handle),
+                   HOIST_UNSUPPORTED, "cannot read the memory of"));
 }
 
 TEST_F(Xpu, ImportsOnlyWhatItsDeviceCanUse) {
@@ -230,14 +225,12 @@ TEST_F(Xpu, ImportsOnlyWhatItsDeviceCanUse) {
   const auto import = [&](hoist_native native) {
     return ask(group.memory_import, device.handle, native, 65U, &memory);
   };
-  EXPECT_THAT(import({HOIST_NATIVE_DEVICE_POINTER, &memory}),
-              fails_with(HOIST_INVALID_ARGUMENT, "context"));
-  EXPECT_THAT(import(other.allocate(65).native),
-              fails_with(HOIST_INVALID_ARGUMENT, "another device"));
-  EXPECT_THAT(import(device.allocate(64).native),
-              fails_with(HOIST_INVALID_ARGUMENT, "after 64 of"));
-  EXPECT_THAT(ask(group.stream_import, device.handle, other.create_stream().native, &stream),
-              fails_with(HOIST_INVALID_ARGUMENT, "another device"));
+  EXPECT_TRUE(
+      says(import({HOIST_NATIVE_DEVICE_POINTER, &memory}), HOIST_INVALID_ARGUMENT, "context"));
+  EXPECT_TRUE(says(import(other.allocate(65).native), HOIST_INVALID_ARGUMENT, "another device"));
+  EXPECT_TRUE(says(import(device.allocate(64).native), HOIST_INVALID_ARGUMENT, "after 64 of"));
+  EXPECT_TRUE(says(ask(group.stream_import, device.handle, other.create_stream().native, &stream),
+                   HOIST_INVALID_ARGUMENT, "another device"));
 }
 
 TEST_F(Xpu, CopiesManyRowsAsAFewRegions) {
@@ -257,9 +250,8 @@ TEST_F(Xpu, LeavesConversionToTheHostWhenItsKernelDoesNotBuild) {
   conformance::Device& device = open("modules=refuse");
   const auto& convert = device.need<hoist_group_convert>(HOIST_GROUP_CONVERT);
   for (const hoist_dtype from : {HOIST_DTYPE_F16, HOIST_DTYPE_BF16}) {
-    EXPECT_THAT(
-        ask(convert.convert_prepare, device.handle, HOIST_DTYPE_F32, from),
-        fails_with(HOIST_UNSUPPORTED, "MODULE_BUILD_FAILURE: error: the double cannot build"));
+    EXPECT_TRUE(says(ask(convert.convert_prepare, device.handle, HOIST_DTYPE_F32, from),
+                     HOIST_UNSUPPORTED, "MODULE_BUILD_FAILURE: error: the double cannot build"));
   }
   EXPECT_EQ(driver.count("zeModuleCreate"), 1);
 }
@@ -269,9 +261,9 @@ TEST_F(Xpu, KeepsAnImageThatIsCutShortFromTheCompiler) {
   const std::string image(embedded::conform_spirv);
   hoist_module* module = nullptr;
   for (const std::size_t bytes : {std::size_t{0}, std::size_t{24}, image.size() - 1}) {
-    EXPECT_THAT(ask(device.need<hoist_group_kernels>(HOIST_GROUP_KERNELS).module_load,
-                    device.handle, HOIST_IMAGE_SPIRV, image.data(), bytes, &module),
-                fails_with(HOIST_INVALID_ARGUMENT, "SPIR-V"));
+    EXPECT_TRUE(says(ask(device.need<hoist_group_kernels>(HOIST_GROUP_KERNELS).module_load,
+                         device.handle, HOIST_IMAGE_SPIRV, image.data(), bytes, &module),
+                     HOIST_INVALID_ARGUMENT, "SPIR-V"));
   }
   EXPECT_EQ(driver.count("zeModuleCreate"), 0);
 }
@@ -286,11 +278,10 @@ TEST_F(Xpu, PassesSharedMemoryAsTheLastParameterAndRefusesWrongLaunches) {
     const hoist_launch shape{sizeof shape, {groups, 1, 1}, {size, 1, 1}, shared, 1, &argument};
     return ask(kernels->kernel_launch, device.handle, stream.handle, kernel, &shape);
   };
-  EXPECT_THAT(launch(1, 1, 0), fails_with(HOIST_INVALID_ARGUMENT, "2 parameters, but was given 1"));
-  EXPECT_THAT(launch(65536, 1, 8), fails_with(HOIST_INVALID_ARGUMENT, "not from 1 to 65535"));
-  EXPECT_THAT(launch(1, 513, 8),
-              fails_with(HOIST_INVALID_ARGUMENT, "INVALID_GROUP_SIZE_DIMENSION"));
-  EXPECT_THAT(launch(1, 1, 65537), fails_with(HOIST_INVALID_ARGUMENT, "at most 65536"));
+  EXPECT_TRUE(says(launch(1, 1, 0), HOIST_INVALID_ARGUMENT, "2 parameters, but was given 1"));
+  EXPECT_TRUE(says(launch(65536, 1, 8), HOIST_INVALID_ARGUMENT, "not from 1 to 65535"));
+  EXPECT_TRUE(says(launch(1, 513, 8), HOIST_INVALID_ARGUMENT, "INVALID_GROUP_SIZE_DIMENSION"));
+  EXPECT_TRUE(says(launch(1, 1, 65537), HOIST_INVALID_ARGUMENT, "at most 65536"));
   EXPECT_EQ(launch(1, 1, 200).status, HOIST_OK);
   const Bytes back = device.pinned(8);
   stream.download(back, block.at());
@@ -299,12 +290,12 @@ TEST_F(Xpu, PassesSharedMemoryAsTheLastParameterAndRefusesWrongLaunches) {
 }
 
 TEST_F(Xpu, SaysWhyItHasNoDevice) {
-  EXPECT_THAT(start_fails("libze_absent.so"),
-              fails_with(HOIST_UNAVAILABLE, "no Level Zero loader: libze_absent.so: cannot open"));
-  EXPECT_THAT(start_fails("libm.so.6"), fails_with(HOIST_UNAVAILABLE, "undefined symbol: zeInit"));
+  EXPECT_TRUE(says(start_fails("libze_absent.so"), HOIST_UNAVAILABLE,
+                   "no Level Zero loader: libze_absent.so: cannot open"));
+  EXPECT_TRUE(says(start_fails("libm.so.6"), HOIST_UNAVAILABLE, "undefined symbol: zeInit"));
   driver.set("fail=zeDeviceGet:0:0x70010000");
-  EXPECT_THAT(start_fails(LEVEL_ZERO_DOUBLE_FILE),
-              fails_with(HOIST_UNAVAILABLE, "ZE_RESULT_ERROR_INSUFFICIENT_PERMISSIONS"));
+  EXPECT_TRUE(says(start_fails(LEVEL_ZERO_DOUBLE_FILE), HOIST_UNAVAILABLE,
+                   "ZE_RESULT_ERROR_INSUFFICIENT_PERMISSIONS"));
 }
 
 TEST(XpuBinary, IsUnavailableAndSilentOnTheRealLoaderWithoutADriver) {

@@ -116,8 +116,9 @@ TEST_F(Disguised, AFailedCommandShowsThoughItsMarkerCompletesAndOnlyOnceTheStrea
   EXPECT_LT(stream.wait(tick, {}), tick);
   hold(false);
   std::uint64_t reached = 0;
-  EXPECT_THAT(ask(plugin.stream_wait, device.handle, stream.handle, tick, UINT64_MAX, &reached),
-              fails(HOIST_DEVICE_LOST, "error -9999"));
+  EXPECT_TRUE(
+      says(ask(plugin.stream_wait, device.handle, stream.handle, tick, UINT64_MAX, &reached),
+           HOIST_DEVICE_LOST, "error -9999"));
   disguise.write_failure = CL_SUCCESS;
   session->other_device().check_usable("lost", "on another device");
 }
@@ -126,8 +127,9 @@ TEST_F(Disguised, ADriverThatAllocatesAtFirstUseFailsInAllocate) {
   conformance::Device& device = start().device();
   disguise.write_refusal = CL_MEM_OBJECT_ALLOCATION_FAILURE;
   Block block;
-  EXPECT_THAT(ask(plugin.memory_allocate, device.handle, kibibyte, &block.memory, &block.native),
-              fails(HOIST_OUT_OF_MEMORY, "CL_MEM_OBJECT_ALLOCATION_FAILURE"));
+  EXPECT_TRUE(
+      says(ask(plugin.memory_allocate, device.handle, kibibyte, &block.memory, &block.native),
+           HOIST_OUT_OF_MEMORY, "CL_MEM_OBJECT_ALLOCATION_FAILURE"));
   disguise.write_refusal = CL_SUCCESS;
   device.check_usable("errors", "after running out of memory");
 }
@@ -196,8 +198,8 @@ TEST_F(Disguised, AnUnfitDeviceCostsOnlyItselfAndItsReasonIsGiven) {
   answer(0, CL_DEVICE_VERSION, "OpenCL 1.1 Mesa 22.3.6");
   EXPECT_EQ(start().device_count, 1);
   answer(1, CL_DEVICE_AVAILABLE, cl_bool{CL_FALSE});
-  EXPECT_THAT(start_fails(), fails(HOIST_UNAVAILABLE, "has OpenCL 1.1 Mesa 22.3.6, but 1.2 is"));
-  EXPECT_THAT(start_fails(), fails(HOIST_UNAVAILABLE, "is not available"));
+  EXPECT_TRUE(says(start_fails(), HOIST_UNAVAILABLE, "has OpenCL 1.1 Mesa 22.3.6, but 1.2 is"));
+  EXPECT_TRUE(says(start_fails(), HOIST_UNAVAILABLE, "is not available"));
 }
 
 TEST_F(Disguised, ADeviceWithoutACompilerWithholdsKernelsAndConversion) {

@@ -8,15 +8,11 @@
 #include <string>
 #include <utility>
 
+#include "drivers/reply.hpp"
 #include "drivers/suite.hpp"
 #include "suite/session.hpp"
 
 namespace hoist::drivers {
-
-MATCHER_P2(fails, status, text, "") {
-  *result_listener << "status " << arg.status << ": " << arg.text;
-  return arg.status == status && arg.text.find(text) != std::string::npos;
-}
 
 class OnPocl : public testing::Test {
  public:

@@ -25,6 +25,10 @@ constexpr std::string_view reverse_source =
     "  bytes[i] = shared[i] + addend;\r\n"
     "}\r\n";
 
+testing::AssertionResult refused(const conformance::Reply& reply, std::string_view words) {
+  return says(reply, HOIST_INVALID_ARGUMENT, words);
+}
+
 class OpenCl : public OnPocl {
  protected:
   Reply load(std::string_view source) {
@@ -87,9 +91,9 @@ TEST_F(OnPocl, ThePluginLinksNoLoader) {
 
 TEST_F(OnPocl, AMissingLoaderOrAnotherLibraryIsNamed) {
   use_library("libNoSuchOpenCL.so");
-  EXPECT_THAT(start_fails(), fails(HOIST_UNAVAILABLE, "no OpenCL loader: libNoSuchOpenCL.so"));
+  EXPECT_TRUE(says(start_fails(), HOIST_UNAVAILABLE, "no OpenCL loader: libNoSuchOpenCL.so"));
   use_library("libm.so.6");
-  EXPECT_THAT(start_fails(), fails(HOIST_UNAVAILABLE, "clGetPlatformIDs"));
+  EXPECT_TRUE(says(start_fails(), HOIST_UNAVAILABLE, "clGetPlatformIDs"));
 }
 
 TEST_F(OpenCl, EachProcessorDeviceIsSoftwareInTheHostsMemory) {
@@ -122,9 +126,9 @@ TEST_F(OpenCl, ClosingADeviceReleasesAllThatWasMadeInItsContext) {
 }
 
 TEST_F(OpenCl, ASourceThatDoesNotBuildGivesTheCompilersLog) {
-  EXPECT_THAT(load("kernel void broken(global int* out) { *out = never_declared; }"),
-              fails(HOIST_INVALID_ARGUMENT, "never_declared"));
-  EXPECT_THAT(load(""), fails(HOIST_INVALID_ARGUMENT, "is empty"));
+  EXPECT_TRUE(refused(load("kernel void broken(global int* out) { *out = never_declared; }"),
+                      "never_declared"));
+  EXPECT_TRUE(refused(load(""), "is empty"));
 }
 
 TEST_F(OpenCl, AKernelReachesAnOffsetInAnImportedSubBufferThroughAnImportedQueue) {
@@ -159,17 +163,16 @@ TEST_F(OpenCl, AWrongLaunchIsRefusedAndHarmsNothing) {
   const hoist_argument good = buffer(block.at());
   const std::uint64_t number = 1;
   const hoist_argument wide{{}, &number, sizeof number};
-  const auto refused = [](const char* text) { return fails(HOIST_INVALID_ARGUMENT, text); };
-  EXPECT_THAT(reverse({good}), refused("cannot launch reverse: it has 3 parameters"));
-  EXPECT_THAT(reverse({wide, addend}), refused("parameter 0 takes a buffer"));
-  EXPECT_THAT(reverse({good, good}), refused("parameter 1 takes a value"));
-  EXPECT_THAT(reverse({good, addend, wide}, 8, 0), refused("parameter 2 takes shared memory"));
-  EXPECT_THAT(reverse({good, wide}), refused("CL_INVALID_ARG_SIZE: argument 1"));
-  EXPECT_THAT(reverse({buffer(block.at(4)), addend}), refused("offset 4 is not a multiple"));
-  EXPECT_THAT(reverse({buffer(block.at(kibibyte)), addend}), refused("outside its buffer"));
-  EXPECT_THAT(reverse({good, addend}, 0), refused("axis 0 has no items"));
-  EXPECT_THAT(reverse({good, addend}, 1 << 30), refused("a group has at most"));
-  EXPECT_THAT(reverse({good, addend}, 8, 1 << 30), refused("shared bytes"));
+  EXPECT_TRUE(refused(reverse({good}), "cannot launch reverse: it has 3 parameters"));
+  EXPECT_TRUE(refused(reverse({wide, addend}), "parameter 0 takes a buffer"));
+  EXPECT_TRUE(refused(reverse({good, good}), "parameter 1 takes a value"));
+  EXPECT_TRUE(refused(reverse({good, addend, wide}, 8, 0), "parameter 2 takes shared memory"));
+  EXPECT_TRUE(refused(reverse({good, wide}), "CL_INVALID_ARG_SIZE: argument 1"));
+  EXPECT_TRUE(refused(reverse({buffer(block.at(4)), addend}), "offset 4 is not a multiple"));
+  EXPECT_TRUE(refused(reverse({buffer(block.at(kibibyte)), addend}), "outside its buffer"));
+  EXPECT_TRUE(refused(reverse({good, addend}, 0), "axis 0 has no items"));
+  EXPECT_TRUE(refused(reverse({good, addend}, 1 << 30), "a group has at most"));
+  EXPECT_TRUE(refused(reverse({good, addend}, 8, 1 << 30), "shared bytes"));
   reverse({good, addend}).ok("errors", "a launch after wrong ones");
   stream.finish();
 }
@@ -180,24 +183,24 @@ TEST_F(OpenCl, ImportRefusesWhatTheDeviceCannotUse) {
   const auto buffer_of = [](conformance::Device& owner) {
     return static_cast<cl_mem>(owner.allocate(100).native.value);
   };
-  const auto refused = [](const char* text) { return fails(HOIST_INVALID_ARGUMENT, text); };
-  EXPECT_THAT(import_memory(buffer_of(other), 100, block), refused("another OpenCL context"));
-  EXPECT_THAT(import_memory(buffer_of(device), 101, block), refused("has 100 bytes, not 101"));
-  EXPECT_THAT(import_memory(nullptr, 1, block), refused("only as a cl_mem"));
+  EXPECT_TRUE(refused(import_memory(buffer_of(other), 100, block), "another OpenCL context"));
+  EXPECT_TRUE(refused(import_memory(buffer_of(device), 101, block), "has 100 bytes, not 101"));
+  EXPECT_TRUE(refused(import_memory(nullptr, 1, block), "only as a cl_mem"));
   Stream imported;
-  EXPECT_THAT(import_queue(context_of(other.create_stream()), 0, imported),
-              refused("CL_QUEUE_CONTEXT"));
-  EXPECT_THAT(import_queue(context_of(stream), CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, imported),
-              refused("out-of-order"));
+  EXPECT_TRUE(
+      refused(import_queue(context_of(other.create_stream()), 0, imported), "CL_QUEUE_CONTEXT"));
+  EXPECT_TRUE(
+      refused(import_queue(context_of(stream), CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, imported),
+              "out-of-order"));
 }
 
 TEST_F(OpenCl, AnImportedQueueWithoutProfilingHasNoTimestamps) {
   Stream imported;
   import_queue(context_of(stream), 0, imported).ok("import", "a queue");
   hoist_timestamp* timestamp = nullptr;
-  EXPECT_THAT(ask(device.need<hoist_group_timing>(HOIST_GROUP_TIMING).timestamp_record,
-                  device.handle, imported.handle, &timestamp),
-              fails(HOIST_UNSUPPORTED, "CL_QUEUE_PROFILING_ENABLE"));
+  EXPECT_TRUE(says(ask(device.need<hoist_group_timing>(HOIST_GROUP_TIMING).timestamp_record,
+                       device.handle, imported.handle, &timestamp),
+                   HOIST_UNSUPPORTED, "CL_QUEUE_PROFILING_ENABLE"));
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include <cstring>
 #include <optional>
 
+#include "drivers/reply.hpp"
 #include "drivers/suite.hpp"
 #include "drivers/webgpu/relay.hpp"
 #include "hoist/plugin/library.hpp"
@@ -58,12 +59,6 @@ const bool added = add_suite({.label = "WebGpuSuite",
                                         "wait_lasts"},
                               .device = 0,
                               .prepare = use_lavapipe});
-
-testing::AssertionResult fails(const Reply& reply, hoist_status status, std::string_view words) {
-  return testing::AssertionResult(reply.status == status &&
-                                  reply.text.find(words) != std::string::npos)
-         << "status " << reply.status << ": " << reply.text;
-}
 
 std::span<std::uint32_t> words_of(Bytes bytes) {
   return {reinterpret_cast<std::uint32_t*>(bytes.data()), bytes.size() / 4};
@@ -135,10 +130,10 @@ TEST_F(WebGpu, PassesTheCasesThatHoldOrLoseTheDevice) {
 }
 
 TEST_F(WebGpu, RefusesALibraryThatIsMissingForeignOrOfAnotherVersion) {
-  EXPECT_TRUE(fails(try_start("/no/such/wgpu.so"), HOIST_UNAVAILABLE, "/no/such/wgpu.so"));
-  EXPECT_TRUE(fails(try_start("libm.so.6"), HOIST_UNAVAILABLE, "wgpuGetVersion"));
+  EXPECT_TRUE(says(try_start("/no/such/wgpu.so"), HOIST_UNAVAILABLE, "/no/such/wgpu.so"));
+  EXPECT_TRUE(says(try_start("libm.so.6"), HOIST_UNAVAILABLE, "wgpuGetVersion"));
   relay.major_version = 29;
-  EXPECT_TRUE(fails(try_start(WGPU_RELAY_FILE), HOIST_UNAVAILABLE, "29, but the plugin needs 27"));
+  EXPECT_TRUE(says(try_start(WGPU_RELAY_FILE), HOIST_UNAVAILABLE, "29, but the plugin needs 27"));
 }
 
 TEST_F(WebGpu, ListsLavapipeOnceAsSoftwareAndLeavesTheEnvironmentAlone) {
@@ -161,11 +156,11 @@ TEST_F(WebGpu, RecoversFromAFullDevice) {
   relay.is_full = true;
   Block other;
   EXPECT_TRUE(
-      fails(ask(device.plugin.memory_allocate, device.handle, 64U, &other.memory, &other.native),
-            HOIST_OUT_OF_MEMORY, "Out of Memory"));
-  EXPECT_TRUE(fails(ask(device.plugin.copy_to_device, device.handle, stream.handle, block.at(),
-                        bytes.data(), bytes.size()),
-                    HOIST_OUT_OF_MEMORY, "Out of Memory"));
+      says(ask(device.plugin.memory_allocate, device.handle, 64U, &other.memory, &other.native),
+           HOIST_OUT_OF_MEMORY, "Out of Memory"));
+  EXPECT_TRUE(says(ask(device.plugin.copy_to_device, device.handle, stream.handle, block.at(),
+                       bytes.data(), bytes.size()),
+                   HOIST_OUT_OF_MEMORY, "Out of Memory"));
   relay.is_full = false;
   device.check_usable("errors", "after running out of memory");
 }
@@ -239,15 +234,15 @@ TEST_F(WebGpu, ScalesAsTheProcessorMultiplies) {
 
 TEST_F(WebGpu, SaysWhatIsWrongWithSourceAndNames) {
   open();
-  EXPECT_TRUE(fails(try_load("fn f() { missing(); }"), HOIST_INVALID_ARGUMENT, "missing"));
+  EXPECT_TRUE(says(try_load("fn f() { missing(); }"), HOIST_INVALID_ARGUMENT, "missing"));
   for (const std::string_view text : {"", "// caf\xe9", "// \xc0\x80", "// \xed\xa0\x80"}) {
-    EXPECT_TRUE(fails(try_load(text), HOIST_INVALID_ARGUMENT, "UTF-8"));
+    EXPECT_TRUE(says(try_load(text), HOIST_INVALID_ARGUMENT, "UTF-8"));
   }
   const Reply saved = try_load("\xef\xbb\xbf// café\r\n@compute @workgroup_size(8) fn fixed() {}");
   ASSERT_EQ(saved.text, "");
   EXPECT_EQ(try_find("fixed").text, "");
-  EXPECT_TRUE(fails(try_find("other"), HOIST_INVALID_ARGUMENT, "other"));
-  EXPECT_TRUE(fails(try_find("\xff"), HOIST_INVALID_ARGUMENT, "UTF-8"));
+  EXPECT_TRUE(says(try_find("other"), HOIST_INVALID_ARGUMENT, "other"));
+  EXPECT_TRUE(says(try_find("\xff"), HOIST_INVALID_ARGUMENT, "UTF-8"));
 }
 
 // Argument 1 is not used.
@@ -286,7 +281,7 @@ TEST_F(WebGpu, RefusesBadLaunchesAndThenRunsAGoodOne) {
     return ask(kernels().kernel_launch, device.handle, stream.handle, kernel, &launch);
   };
   const auto refused = [&](std::string_view words, const std::function<void()>& change) {
-    return fails(launch_after(change), HOIST_INVALID_ARGUMENT, words);
+    return says(launch_after(change), HOIST_INVALID_ARGUMENT, words);
   };
   EXPECT_TRUE(refused("width is 0", [&] { launch.group_size[0] = 0; }));
   EXPECT_TRUE(refused("size is 10000", [&] { launch.group_size[1] = 100; }));
