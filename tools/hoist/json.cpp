@@ -7,10 +7,6 @@ namespace {
 
 using Tree = nlohmann::ordered_json;
 
-std::string dump(const Tree& tree, int indent) {
-  return tree.dump(indent, ' ', true, Tree::error_handler_t::replace);
-}
-
 }  // namespace
 
 Json::Json() : value_(std::make_unique<Tree>()) {}
@@ -56,8 +52,8 @@ Json& Json::add(std::string_view key, Json value) {
   return *this;
 }
 
-std::string Json::document() const { return dump(*value_, 2) + '\n'; }
-
-std::string Json::compact() const { return dump(*value_, -1); }
+std::string Json::document() const {
+  return value_->dump(2, ' ', true, Tree::error_handler_t::replace) + '\n';
+}
 
 }  // namespace hoist::cli

@@ -57,8 +57,6 @@ class Json {
   /// Indented, and in ASCII, so that no name can drive a terminal. Bytes that are not UTF-8 become
   /// U+FFFD.
   [[nodiscard]] std::string document() const;
-  /// The same on one line, without spaces.
-  [[nodiscard]] std::string compact() const;
 
  private:
   std::unique_ptr<nlohmann::ordered_json> value_;
