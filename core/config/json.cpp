@@ -56,6 +56,8 @@ Json json_of_value(const Key& key, const Value& value) {
       if (value.size.share > 0.0 && value.size.bytes == 0) return Json::parse(toml_of(key, value));
       return value.size.bytes;
     case Type::duration: return value.duration.count();
+    case Type::time_limit:
+      return value.duration > Seconds{} ? Json(value.duration.count()) : Json("off");
     case Type::flag: return value.number != 0;
     case Type::patches: return json_of_patches(value.patches);
     case Type::text: return json_of_option(value.items[0]);
@@ -91,12 +93,14 @@ Json closed_table(const Json& properties = Json::object()) {
 
 Json schema_of_value(const Key& key) {
   const std::string size_units = "([KMGTkmgt][Ii]?)?[Bb]?";
+  const std::string time_units = "ns|us|ms|s|min|h";
   Json path{{"type", "string"}, {"minLength", 1}};
   switch (key.type) {
     case Type::count: return whole_number(key);
     case Type::size: return either(whole_number(key), quantity_in(size_units));
     case Type::size_or_share: return either(whole_number(key), quantity_in(size_units + "|%"));
-    case Type::duration: return quantity_in("ns|us|ms|s|min|h");
+    case Type::duration: return quantity_in(time_units);
+    case Type::time_limit: return either(quantity_in(time_units), {{"const", "off"}});
     case Type::flag: return {{"type", "boolean"}};
     case Type::choice: return {{"enum", split(key.choices, ", ")}};
     case Type::choices: return array_of({{"enum", split(key.choices, ", ")}});

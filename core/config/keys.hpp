@@ -19,6 +19,7 @@ enum class Type : std::uint8_t {
   size,           ///< bytes
   size_or_share,  ///< bytes or a percentage
   duration,
+  time_limit,  ///< a duration, or "off", which is held as zero
   flag,
   choice,
   choices,

@@ -25,6 +25,7 @@ std::string values_in_words(const Key& key) {
     case Type::size:
     case Type::size_or_share: return size_in_words(key);
     case Type::duration: return "1ms to 24h";
+    case Type::time_limit: return "1ms to 24h, or `off`";
     case Type::flag: return "`true`, `false`";
     case Type::choice: return choices();
     case Type::choices: return "a list of " + choices();

@@ -95,6 +95,8 @@ std::string toml_of(const Key& key, const Value& value) {
     case Type::size:
     case Type::size_or_share: return toml_size(value.size);
     case Type::duration: return toml_duration(value.duration);
+    case Type::time_limit:
+      return value.duration > Seconds{} ? toml_duration(value.duration) : "\"off\"";
     case Type::flag: return value.number != 0 ? "true" : "false";
     case Type::patches: return toml_list(value.patches, toml_patch);
     default: break;

@@ -42,7 +42,7 @@ DeviceSettings Settings::device(std::string_view backend, unsigned index,
     };
     using D = DeviceSettings;
     inherit(&D::enabled, &D::memory, &D::reserve, &D::pool_size, &D::unified_memory, &D::streams,
-            &D::mode);
+            &D::mode, &D::timeout);
   }
   return result;
 }

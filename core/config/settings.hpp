@@ -54,6 +54,7 @@ struct DeviceSettings {
   std::optional<bool> unified_memory;
   std::optional<unsigned> streams;  ///< transfer streams
   std::optional<Mode> mode;
+  std::optional<Seconds> timeout;  ///< zero is off
 };
 
 struct HostSettings {

@@ -82,6 +82,12 @@ Seconds parse_bounded_duration(std::string_view text) {
   return duration;
 }
 
+Seconds parse_time_limit(std::string_view text) try {
+  return lower_case(trim(text)) == "off" ? Seconds{} : parse_bounded_duration(text);
+} catch (const Error&) {
+  fail(ErrorCode::invalid_argument, "{} is neither a time from 1ms to 24h nor off", quote(text));
+}
+
 bool parse_flag(std::string_view text) {
   const std::string word = lower_case(trim(text));
   if (word == "true" || word == "on" || word == "yes" || word == "1") return true;
@@ -177,6 +183,7 @@ Value parse_value(const Key& key, const Entry& entry, const PluginSettings& plug
     case Type::size:
     case Type::size_or_share: value.size = parse_bounded_size(key, scalar(entry)); break;
     case Type::duration: value.duration = parse_bounded_duration(scalar(entry)); break;
+    case Type::time_limit: value.duration = parse_time_limit(scalar(entry)); break;
     case Type::flag: value.number = parse_flag(scalar(entry)) ? 1 : 0; break;
     case Type::choice: add_choice(key, scalar(entry), value); break;
     case Type::choices:
