@@ -1,0 +1,8 @@
+hoist_sources(sources .)
+add_executable(hoist-soak ${sources})
+target_include_directories(hoist-soak PRIVATE ..)
+target_link_libraries(hoist-soak PRIVATE hoist::hoist fmt::fmt Threads::Threads)
+target_compile_options(hoist-soak PRIVATE -Og)
+add_dependencies(hoist-soak plugins)
+add_test(NAME hoist-soak COMMAND hoist-soak 2s)
+set_tests_properties(hoist-soak PROPERTIES TIMEOUT 900)
