@@ -22,7 +22,8 @@ Memory::Memory(std::shared_ptr<const Device> device, std::uint64_t bytes, hoist_
 
 Memory::~Memory() {
   if (device_->birthplace().is_inherited()) return;
-  device_->table().memory_free(device_->handle(), handle_);
+  device_->release(device_->table().memory_free, handle_);
+  if (device_->is_stuck()) quarantine(std::move(receipt_));  // it is still reserved
 }
 
 Native Memory::native(std::uint64_t offset) const noexcept {

@@ -22,7 +22,7 @@ class Module {
   Module& operator=(const Module&) = delete;
   ~Module() {
     if (device_->birthplace().is_inherited()) return;
-    device_->groups().kernels.module_unload(device_->handle(), handle_);
+    device_->release(device_->groups().kernels.module_unload, handle_);
   }
 
   [[nodiscard]] const Device& device() const noexcept { return *device_; }

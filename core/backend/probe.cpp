@@ -115,7 +115,7 @@ void Probe::run_as_child(std::span<char* const> arguments) {
         load_table(arguments.front()), options,
         Environment{Log(LogLevel::off), processor_count(), usable_memory()});
     for (const Description& device : backend->devices()) {
-      std::ignore = Device(backend, device.info.index).free_bytes();
+      std::ignore = Device(backend, device.info.index, {}).free_bytes();
     }
     for (const fs::path& library : loaded_libraries()) report += library.string() + '\n';
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch)

@@ -1,7 +1,9 @@
 #include "backend/stream.hpp"
 
+#include <algorithm>
 #include <utility>
 
+#include "backend/stream_calls.hpp"
 #include "base/fail.hpp"
 #include "base/thread_role.hpp"
 
@@ -16,43 +18,58 @@ std::string name_stream(const Device& device, Stream::Purpose purpose) {
 
 }  // namespace
 
-struct Stream::Call {
-  static inline thread_local bool is_under_way = false;
-
-  Stream& stream;
-  std::function<void()> function;
-
-  static void invoke(void* argument, std::int32_t run) noexcept {
-    std::unique_ptr<Call> call(static_cast<Call*>(argument));
-    Stream& stream = call->stream;
-    const ThreadRole role(&stream);
-    const bool was_under_way = std::exchange(is_under_way, true);
-    std::exception_ptr error;
-    try {
-      if (run != 0) call->function();
-    } catch (...) {
-      error = std::current_exception();
-    }
-    call.reset();
-    is_under_way = was_under_way;
-    stream.end_call(std::move(error));
-  }
-};
-
-bool Stream::is_calling() noexcept { return Call::is_under_way; }
-
 Stream::Stream(std::shared_ptr<const Device> device, Purpose purpose)
-    : device_(std::move(device)), name_(name_stream(*device_, purpose)) {
+    : device_(std::move(device)),
+      name_(name_stream(*device_, purpose)),
+      calls_(std::make_shared<Calls>(*device_)) {
   device_->call("create a stream", device_->table().stream_create,
-                static_cast<std::uint32_t>(purpose), &handle_, &native_);
+                static_cast<std::uint32_t>(purpose), &timeline().handle, &native_);
 }
 
 Stream::Stream(std::shared_ptr<const Device> device, hoist_native native)
-    : device_(std::move(device)), name_(name_stream(*device_, Purpose::compute)), native_(native) {
-  device_->call("import a stream", device_->groups().import.stream_import, native, &handle_);
+    : device_(std::move(device)),
+      name_(name_stream(*device_, Purpose::compute)),
+      calls_(std::make_shared<Calls>(*device_)),
+      native_(native) {
+  device_->call("import a stream", device_->groups().import.stream_import, native,
+                &timeline().handle);
 }
 
-Stream::~Stream() { device_->table().stream_destroy(device_->handle(), handle_); }
+Stream::~Stream() {
+  for (; timelines_; timelines_ = std::move(timelines_->failed)) {
+    device_->release(device_->table().stream_destroy, timelines_->handle);
+  }
+}
+
+Stream::Timeline& Stream::timeline_of(std::uint64_t tick) const noexcept {
+  Timeline* line = &timeline();
+  while (tick < line->origin) line = line->failed.get();
+  return *line;
+}
+
+void Stream::renew() noexcept try {
+  // More than the marks that other threads may be making on the failed timeline.
+  constexpr std::uint64_t margin = std::uint64_t{1} << 32;
+  if (!timeline().has_failed || device_->is_lost()) return;
+  const std::lock_guard lock(mutex_);
+  if (!timeline().has_failed) return;
+  auto next = std::make_unique<Timeline>();
+  if (native_.kind != HOIST_NATIVE_NONE) {
+    device_->call("import a stream", device_->groups().import.stream_import, native_,
+                  &next->handle);
+  } else {
+    hoist_native none{};
+    device_->call("create a stream", device_->table().stream_create,
+                  std::uint32_t{HOIST_STREAM_COMPUTE}, &next->handle, &none);
+  }
+  next->origin = std::max(timeline().origin, latest_mark_.tick) + margin;
+  next->failed = std::move(timelines_);
+  timelines_ = std::move(next);
+  current_ = timelines_.get();
+  leaders_.clear();
+} catch (const std::exception&) {
+  return;  // its users hear of the first failure again
+}
 
 Native Stream::native() const noexcept {
   return {static_cast<NativeKind>(native_.kind), native_.value, 0};
@@ -63,37 +80,25 @@ void Stream::refuse_if_closed() const {
   if (closed_) fail(ErrorCode::cancelled, "{}: its runtime has been destroyed", device_->id());
 }
 
-void Stream::run(std::function<void()> function) {
-  auto call = std::make_unique<Call>(*this, std::move(function));
-  {
-    const std::lock_guard lock(mutex_);
-    ++pending_calls_;
-  }
-  try {
-    queue("run a host function", device_->groups().host_call.stream_call, &Call::invoke,
-          static_cast<void*>(call.get()));
-  } catch (...) {
-    end_call(nullptr);
-    throw;
-  }
-  std::ignore = call.release();  // now Call::invoke's
-}
-
-void Stream::end_call(std::exception_ptr error) noexcept {
-  const std::lock_guard lock(mutex_);
-  if (!call_error_) call_error_ = std::move(error);
-  if (--pending_calls_ == 0) call_ended_.notify_all();
-}
-
-void Stream::await_calls() noexcept {
-  std::unique_lock lock(mutex_);
-  call_ended_.wait(lock, [&] { return pending_calls_ == 0; });
-}
-
 void Stream::follow(const Fence& fence) {
-  if (fence.stream.get() == this) return;
-  queue("wait for another stream", device_->table().stream_follow, fence.stream->handle_,
-        fence.tick);
+  const Stream& leader = *fence.stream;
+  if (&leader == this) return;
+  // A failure that is known already is thrown, so that it does not fail this stream too.
+  const Timeline& theirs = leader.timeline_of(fence.tick);
+  leader.device_->refuse_if_lost();
+  if (theirs.has_failed && leader.has_reached(fence.tick)) return;
+  queue("wait for another stream", device_->table().stream_follow, theirs.handle,
+        fence.tick - theirs.origin);
+
+  const std::lock_guard lock(mutex_);
+  for (Leader& known : leaders_) {
+    if (known.stream.owner_before(fence.stream) || fence.stream.owner_before(known.stream))
+      continue;
+    known.tick = std::max(known.tick, fence.tick);
+    return;
+  }
+  std::erase_if(leaders_, [](const Leader& known) { return known.stream.expired(); });
+  leaders_.push_back({fence.stream, fence.tick});
 }
 
 std::uint64_t Stream::retain(std::vector<std::shared_ptr<const void>> objects) {
@@ -132,7 +137,9 @@ void Stream::await_retained() noexcept try {
 
 std::uint64_t Stream::mark() {
   Mark made{++marks_begun_, 0};
-  device_->call("mark a stream", device_->table().stream_mark, handle_, &made.tick);
+  const Timeline& line = timeline();
+  device_->call("mark a stream", device_->table().stream_mark, line.handle, &made.tick);
+  made.tick += line.origin;
   const std::lock_guard lock(mutex_);
   if (made.number > latest_mark_.number) latest_mark_ = made;
   return made.tick;
@@ -148,11 +155,22 @@ Stream::Mark Stream::mark_after(std::uint64_t number) {
   return latest_mark_;
 }
 
+// A stream that has failed fails every wait. If a second wait succeeds, the first call alone has
+// failed, and the work is still under way.
 std::uint64_t Stream::progress(std::uint64_t tick, std::chrono::nanoseconds timeout) const {
-  std::uint64_t reached = 0;
-  device_->call("finish queued work", device_->table().stream_wait, handle_, tick,
-                static_cast<std::uint64_t>(timeout.count()), &reached);
-  return reached;
+  Timeline& line = timeline_of(tick);
+  for (bool has_asked = false;; has_asked = true) {
+    try {
+      std::uint64_t reached = 0;
+      device_->call("finish queued work", device_->table().stream_wait, line.handle,
+                    tick - line.origin, static_cast<std::uint64_t>(timeout.count()), &reached);
+      return line.origin + reached;
+    } catch (const Error&) {
+      if (!has_asked && !device_->is_lost() && !line.has_failed) continue;
+      line.has_failed = true;
+      throw;
+    }
+  }
 }
 
 bool Stream::has_reached(std::uint64_t tick, std::chrono::nanoseconds patience) const {
@@ -165,30 +183,91 @@ std::uint64_t Stream::wait_for(std::uint64_t tick, std::chrono::nanoseconds time
   return reached;
 }
 
+/// A stream lives as long as it, or one that it is waiting for, gets on.
+Vigil::Pulse Stream::pulse() const {
+  std::uint64_t sum = 0;
+  std::vector<std::shared_ptr<const Stream>> awaited;
+  const auto look_at = [&](const Stream& stream, std::uint64_t tick) {
+    try {
+      const std::uint64_t reached = stream.progress(tick, {});
+      sum += std::min(reached, tick);
+      return reached < tick;
+    } catch (const Error&) {
+      return false;  // whoever waits for it hears of that
+    }
+  };
+  std::unique_lock lock(mutex_);
+  const std::uint64_t latest = latest_mark_.tick;
+  lock.unlock();
+  look_at(*this, latest);
+
+  for (std::size_t next = 0; next <= awaited.size(); ++next) {
+    const Stream& stream = next == 0 ? *this : *awaited[next - 1];
+    const Vigil::Pulse calls = stream.calls_->pulse();
+    if (!calls) return std::nullopt;
+    sum += *calls;
+    lock = std::unique_lock(stream.mutex_);
+    const std::vector<Leader> leaders = stream.leaders_;
+    lock.unlock();
+    for (const auto& [known, tick] : leaders) {
+      std::shared_ptr<const Stream> leader = known.lock();
+      if (!leader || leader.get() == this || std::ranges::count(awaited, leader) > 0) continue;
+      if (look_at(*leader, tick)) awaited.push_back(std::move(leader));
+    }
+  }
+  return sum;
+}
+
+void Stream::keep_vigil(Vigil& vigil) const {
+  if (device_->is_stuck()) device_->refuse_if_lost();
+  if (device_->timeout() == Seconds{}) return;
+  if (vigil.has_expired(pulse(), Vigil::Clock::now())) device_->give_up_on(name_);
+}
+
 // After a failure the application will unwind, so its functions must have returned by then.
 std::uint64_t Stream::wait(std::uint64_t tick) try {
-  std::uint64_t reached = 0;
-  while (reached < tick) reached = wait_for(tick, std::chrono::seconds(1));
-  return reached;
+  if (tick == 0) return 0;
+  for (Vigil vigil(device_->timeout());; keep_vigil(vigil)) {
+    if (const std::uint64_t reached = wait_for(tick, vigil.interval()); reached >= tick) {
+      return reached;
+    }
+  }
 } catch (...) {
-  await_calls();
+  // Before a renewal they have returned, and later ones may be waiting for this thread.
+  if (tick >= generation()) calls_->await_all();
+  release_until(tick);
   throw;
 }
 
-void Stream::synchronize() {
-  device_->birthplace().refuse_if_inherited();
+void Stream::refuse_wait_for_caller() const {
   if (ThreadRole::served() == this) {
     fail(ErrorCode::invalid_argument, "{}: a function cannot wait for the stream that runs it",
          device_->id());
   }
+  if (!is_calling()) return;
+  std::unique_lock lock(mutex_);
+  const std::vector<Leader> leaders = leaders_;
+  lock.unlock();
+  for (const auto& [known, tick] : leaders) {
+    const std::shared_ptr<const Stream> leader = known.lock();
+    if (leader.get() != calling() || leader->has_reached(tick)) continue;
+    fail(ErrorCode::invalid_argument,
+         "{}: a function cannot wait for a stream that waits for the one that runs it",
+         device_->id());
+  }
+}
+
+void Stream::synchronize() {
+  device_->birthplace().refuse_if_inherited();
+  refuse_wait_for_caller();
   try {
     wait(mark());
   } catch (...) {
     drain();
+    renew();
     throw;
   }
-  const std::lock_guard lock(mutex_);
-  if (call_error_) std::rethrow_exception(std::exchange(call_error_, nullptr));
+  calls_->report();
 }
 
 void Stream::drain() noexcept {
@@ -199,7 +278,7 @@ void Stream::drain() noexcept {
       wait(mark());
       return;
     } catch (const std::exception&) {
-      await_calls();
+      calls_->await_all();
     }
   }
 }

@@ -16,7 +16,7 @@ std::shared_ptr<Timestamp> Timestamp::record_unmarked(const std::shared_ptr<Stre
   hoist_timestamp* handle = nullptr;
   stream->queue("record a timestamp", device->groups().timing.timestamp_record, &handle);
   timestamp->handle_.reset(handle, [device](hoist_timestamp* done) {
-    device->groups().timing.timestamp_free(device->handle(), done);
+    device->release(device->groups().timing.timestamp_free, done);
   });
   timestamp->stream_ = stream;
   return timestamp;

@@ -60,6 +60,7 @@ Buffer DevicePool::allocate_block(std::uint64_t bytes,
          owner == device_->id() ? "another runtime" : owner);
   }
   if (bytes == 0) return {};
+  device_->refuse_if_lost();
   if (auto buffer = cache_->take(bytes, stream)) return std::move(*buffer);
   require_allocatable(bytes);
   return insist(bytes, [&](Refusal& why) { return find_block(bytes, stream, why); });

@@ -43,6 +43,7 @@ HostPool::HostPool(std::shared_ptr<Budget> host, std::uint64_t pinned_limit,
 
 HostBuffer HostPool::allocate_buffer(const backend::Device& device, std::uint64_t bytes) {
   if (bytes == 0) return {};
+  device.refuse_if_lost();
   auto pinned = cache_->take(device, whole_pages(bytes));
   if (!pinned) {
     host_->make_room(whole_pages(bytes), Wait::yes);

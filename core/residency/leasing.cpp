@@ -29,6 +29,7 @@ void Model::require_own(const backend::Stream& stream) const {
          stream.device().id(), stream.device().id() == device.id() ? " in another runtime" : "");
   }
   stream.refuse_if_closed();
+  device.refuse_if_lost();
 }
 
 bool Model::lease(Hold& hold, const Deadline& deadline) {

@@ -92,7 +92,8 @@ class Preparation {
     for (const auto& [blueprint, stance] : before_) {
       if (Model* model = find(*blueprint)) model->restore(stance);
     }
-    venue_.await_departures(lock);
+    // A function on a stream may be holding them up. Then the next leases furnish the models.
+    if (!backend::Stream::is_calling()) venue_.await_departures(lock);
     for (const auto& [blueprint, stance] : before_) {
       Model* model = find(*blueprint);
       if (model == nullptr) continue;

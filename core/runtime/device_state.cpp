@@ -1,6 +1,7 @@
 #include "runtime/device_state.hpp"
 
 #include <algorithm>
+#include <chrono>
 #include <utility>
 
 #include "base/fail.hpp"
@@ -11,6 +12,9 @@
 namespace hoist::runtime {
 
 using backend::Stream;
+
+/// Far longer than a kernel or a driver's compilation takes.
+constexpr Seconds default_timeout = std::chrono::minutes(10);
 
 DeviceState::DeviceState(std::shared_ptr<backend::Backend> backend, unsigned index,
                          config::DeviceSettings settings, std::shared_ptr<memory::Budget> hardware,
@@ -69,7 +73,8 @@ const DeviceState::Open& DeviceState::open() {
   if (open_) return *open_;
   refuse_if_closed();
 
-  const auto device = std::make_shared<backend::Device>(backend_, index_);
+  const auto device = std::make_shared<backend::Device>(
+      backend_, index_, settings_.timeout.value_or(default_timeout));
   const std::uint64_t total = info().total_bytes;
   const std::uint64_t free_bytes = std::min(device->free_bytes().value_or(total), total);
   const MemoryChoice defaults = commons_.policy().memory(profile(free_bytes), {commons_.ram_bytes});

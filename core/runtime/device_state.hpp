@@ -64,6 +64,8 @@ class DeviceState {
   const Open& open();
   /// Waits for an `open` that is under way.
   [[nodiscard]] bool is_open();
+  /// Opens nothing.
+  [[nodiscard]] bool is_lost() const noexcept { return is_open_ && open_->device->is_lost(); }
   /// What a config says of this device.
   [[nodiscard]] config::DeviceSettings settings_in(const config::Settings& settings) const {
     return settings.device(info().backend, index_, info().uuid);

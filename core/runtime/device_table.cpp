@@ -15,6 +15,7 @@ namespace {
 std::string objection_to(DeviceState& device, bool is_listed, const Log& log) try {
   if (device.mode() == Mode::disabled) return "its mode is disabled";
   if (device.info().simulated && !is_listed) return "it is simulated, and not in plugins.prefer";
+  if (device.is_lost()) return "it is lost";
   if (!device.info().software) device.open();
   return {};
 } catch (const Error& error) {
@@ -150,7 +151,7 @@ std::vector<DevicePtr> DeviceTable::distinct() {
     const auto is_twin = [&](const DevicePtr& better) {
       return policy::is_same_hardware(device->info(), better->info());
     };
-    if (device->mode() == config::Mode::disabled) continue;
+    if (device->mode() == config::Mode::disabled || device->is_lost()) continue;
     if (policy::standing(device->info()) > 0 || std::ranges::any_of(devices, is_twin)) continue;
     devices.push_back(std::move(device));
   }
@@ -211,7 +212,7 @@ std::pair<DevicePtr, std::string> DeviceTable::choose_best() {
 
 DevicePtr DeviceTable::best() {
   const std::lock_guard lock(best_mutex_);
-  if (best_) return best_;
+  if (best_ && !best_->is_lost()) return best_;
   auto [best, passed_over] = choose_best();
   why_best_ = fmt::format("the best device is {}{}", best->info().id, passed_over);
   if (!passed_over.empty()) commons_.log(LogLevel::info, "{}", why_best_);

@@ -10,6 +10,12 @@ namespace {
 /// How far into its type's queue a lane looks for an operation that suits it.
 constexpr std::size_t lookahead = 32;
 
+/// A lost device fails its work at once, and so would seem the best place for all of its type's.
+bool is_passed_over(const Lane& lane) {
+  const auto is_lost = [](const Lane* one) { return one->station->device->is_lost(); };
+  return is_lost(&lane) && !std::ranges::all_of(lane.station->type->lanes, is_lost);
+}
+
 Outlook outlook_of(const Lane& lane, const Node& node, Precedence precedence,
                    Clock::time_point now) {
   const auto queued =
@@ -18,15 +24,16 @@ Outlook outlook_of(const Lane& lane, const Node& node, Precedence precedence,
   return {.ahead = lane.in_flight.size() + static_cast<std::size_t>(queued),
           .elapsed = lane.in_flight.empty() ? Seconds{} : now - lane.head_started,
           .typical = lane.typical,
-          .paused = lane.station->paused};
+          .paused = lane.station->paused || is_passed_over(lane)};
 }
 
 Node* share_of_type(const Lane& lane, Precedence precedence) {
   Target& type = *lane.station->type;
   if (type.lanes.size() == 1) return type.ready.front();
+  if (is_passed_over(lane)) return nullptr;
   // What a stream has been given cannot go to the idle device if this one turns out to be slow.
   const auto is_idle = [](const Lane* one) {
-    return one->in_flight.empty() && !one->station->paused;
+    return one->in_flight.empty() && !one->station->paused && !is_passed_over(*one);
   };
   if (!is_idle(&lane) && std::ranges::any_of(type.lanes, is_idle)) return nullptr;
 
@@ -85,7 +92,8 @@ Node* choose_transfer(const Lane& lane, Precedence precedence) {
 
 bool has_candidates(const Lane& lane, Precedence precedence) {
   if (!lane.computes()) return choose_transfer(lane, precedence) != nullptr;
-  return !lane.target->ready.empty() || !lane.station->type->ready.empty();
+  return !lane.target->ready.empty() ||
+         (!lane.station->type->ready.empty() && !is_passed_over(lane));
 }
 
 Node* choose_next(const Lane& lane, Precedence precedence) {

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/fail.hpp"
 #include "base/thread_role.hpp"
+#include "schedule/self_wait.hpp"
 
 namespace hoist::schedule {
 
@@ -135,6 +137,24 @@ bool Dispatcher::block(Lock& lock, std::optional<Seconds> timeout,
   return true;
 }
 
+bool Dispatcher::await(Lock& lock, Node& goal, backend::Domain follower,
+                       std::optional<Seconds> timeout) {
+  goal.awaited = true;
+  const auto done = [&] { return goal.has_ended() || goal.can_lead(follower); };
+  const backend::Stream* caller = backend::Stream::calling();
+  if (timeout || caller == nullptr) return block(lock, timeout, done, false, &goal);
+
+  // What it waits for is known only bit by bit, as parts are added and issued.
+  while (!block(lock, std::chrono::milliseconds(20), done, false, &goal)) {
+    if (!is_behind(*caller, goal, follower, settings_.depth, precedence)) continue;
+    fail(ErrorCode::invalid_argument,
+         "{}: a function on a stream cannot wait for a lease or an operation that is queued behind "
+         "it; wait before queuing the function, or on another thread",
+         caller->device().id());
+  }
+  return true;
+}
+
 bool Dispatcher::is_paused(const Target& target) const noexcept {
   if (&target == &host) return host_paused;
   return std::ranges::all_of(target.lanes, [](const Lane* lane) { return lane->station->paused; });
@@ -153,6 +173,7 @@ void Dispatcher::close_when_available(const NodePtr& node, const Target& target)
 void Dispatcher::shut_down(Lock& lock) {
   block(lock, std::nullopt, [&] { return graph.empty(); }, true);
   has_shut_down = true;
+  shutting_down_.notify_all();
   hazards.clear();
   lock.unlock();
   workers_.join();

@@ -50,7 +50,7 @@ class Dispatcher {
   void wake_all(Lock& lock);
 
   /// Marks the stream, and has the operation finish when the stream gets there.
-  void track(Lock& lock, Node& node, const std::shared_ptr<backend::Stream>& stream, Lane* lane);
+  void track(Lock& lock, Node& node, const std::shared_ptr<backend::Stream>& stream);
   [[nodiscard]] bool is_stepped() const noexcept { return settings_.manual && !stopped; }
   /// Runs or issues one of the operations that are left to be stepped, if one is ready.
   bool step(Lock& lock);
@@ -60,6 +60,9 @@ class Dispatcher {
   /// `goal` needs.
   bool block(Lock& lock, std::optional<Seconds> timeout, const std::function<bool()>& done,
              bool is_eager = false, Node* goal = nullptr);
+  /// The same until `goal` has ended or can lead a stream of `follower`. Without a timeout, it
+  /// throws if that would be a wait of a function on a stream for itself.
+  bool await(Lock& lock, Node& goal, backend::Domain follower, std::optional<Seconds> timeout);
   /// Waits without stepping until `done`, as for `block`, or the deadline.
   bool sleep(Lock& lock, Clock::time_point deadline, const std::function<bool()>& done);
   /// Calls `wait`. A host operation lends its place meanwhile, since it may be waiting for another.
@@ -145,7 +148,14 @@ class Dispatcher {
   void wake(Lane& lane);
   void run_lane(Lane& lane);
   void issue(Lock& lock, Lane& lane, Node& node);
+  void start_watching(Node& node, backend::Fence fence, const std::exception_ptr& error,
+                      Lane* lane);
   void run_watch(const std::shared_ptr<backend::Stream>& stream);
+
+  // guard.cpp
+  void guard(Lane& lane, Node& node);
+  void run_guard(Lane& lane);
+  void abandon_call(Lock& lock, Lane& lane, const std::exception_ptr& error);
 
   const unsigned host_threads_;
   const config::SchedulerSettings settings_;
@@ -161,6 +171,7 @@ class Dispatcher {
   std::vector<std::pair<NodePtr, const Target*>> awaiting_availability_;
   std::map<const backend::Stream*, Watch> watches_;
   std::condition_variable_any progressed_;
+  std::condition_variable_any shutting_down_;
   Workers workers_;
 
   // Polled without the mutex, so it has a cache line to itself.

@@ -50,6 +50,7 @@ enum class Bond : std::uint8_t {
 /// What a plain host operation does without.
 struct Details {
   DeviceWork issue;
+  std::shared_ptr<const void> kept;  ///< let go when it ends, even if `issue` never returns
   std::vector<Region> reads;
   std::vector<Region> writes;
   std::vector<Operation> after;  ///< for the parts of a composite
@@ -152,7 +153,7 @@ struct Node : LateHook, LineHook {
   }
 
   [[nodiscard]] bool has_captures() const noexcept {
-    return work || (details && (details->issue || has_regions()));
+    return work || (details && (details->issue || details->kept || has_regions()));
   }
   [[nodiscard]] bool has_regions() const noexcept {
     return details && !(details->reads.empty() && details->writes.empty());
@@ -162,6 +163,7 @@ struct Node : LateHook, LineHook {
     work = nullptr;
     if (!details) return;
     details->issue = nullptr;
+    details->kept = nullptr;
     details->reads.clear();
     details->writes.clear();
     details->after.clear();

@@ -28,8 +28,7 @@ bool Scheduler::await(Node& node, std::optional<Seconds> timeout) {
     fail(ErrorCode::invalid_argument, "operation {} cannot wait for itself", node.id);
   }
   Lock lock = dispatcher().acquire();
-  node.awaited = true;
-  return dispatcher_->block(lock, timeout, [&] { return node.has_ended(); }, false, &node);
+  return dispatcher_->await(lock, node, {}, timeout);
 }
 
 bool Scheduler::order(backend::Stream& stream, Node& node, std::optional<Seconds> timeout) {
@@ -37,9 +36,7 @@ bool Scheduler::order(backend::Stream& stream, Node& node, std::optional<Seconds
   if (!node.has_ended()) {
     const backend::Domain domain = stream.device().description().stream_domain;
     Lock lock = dispatcher().acquire();
-    node.awaited = true;
-    const auto can_follow = [&] { return node.has_ended() || node.can_lead(domain); };
-    if (!dispatcher_->block(lock, timeout, can_follow, false, &node)) return false;
+    if (!dispatcher_->await(lock, node, domain, timeout)) return false;
     if (!node.has_ended()) fences = node.details->fences;
   }
   if (node.has_ended() && node.failure) std::rethrow_exception(node.report());

@@ -44,8 +44,10 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
   // Hoist's own operations. With `whole`, one is a part of that. One that declares memory is a copy
   // for the application, which counts towards the limit of a queue and may be cleared from it.
   Operation submit(HostWork work, const OperationOptions& options, Composite* whole = nullptr);
+  /// `kept` is let go when it ends, even if a stuck device never lets `work` return.
   Operation submit(const backend::Device& device, backend::Stream::Purpose purpose, DeviceWork work,
-                   const OperationOptions& options, Composite* whole = nullptr);
+                   const OperationOptions& options, Composite* whole = nullptr,
+                   std::shared_ptr<const void> kept = nullptr);
   /// An operation made of others. `start` runs on a host thread once the dependencies are met for
   /// `domain`, and parts may be added for as long as the Composite lives.
   Operation compose(backend::Domain domain, std::function<void(std::shared_ptr<Composite>)> start,
@@ -68,7 +70,8 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
   /// Makes later work on `stream` wait for an operation. Blocks only until that is issued, if they
   /// share a domain. Throws its error. False if the time passed first.
   bool order(backend::Stream& stream, Node& node, std::optional<Seconds> timeout = std::nullopt);
-  /// False if the time passed first.
+  /// False if the time passed first. Without a timeout, both throw if they are called by a function
+  /// on a stream and the operation is behind that function.
   bool await(Node& node, std::optional<Seconds> timeout = std::nullopt);
   /// For any other wait, which must not throw. A host operation that blocks lends its place to
   /// another, since that may be what it is waiting for.

@@ -1,6 +1,7 @@
 // The kinds of operation, and what each needs to be admitted.
 #include <utility>
 
+#include "base/fail.hpp"
 #include "schedule/admission.hpp"
 #include "schedule/running.hpp"
 
@@ -35,8 +36,10 @@ Operation Scheduler::submit(HostWork work, const OperationOptions& options, Comp
 }
 
 Operation Scheduler::submit(const backend::Device& device, Purpose purpose, DeviceWork work,
-                            const OperationOptions& options, Composite* whole) {
+                            const OperationOptions& options, Composite* whole,
+                            std::shared_ptr<const void> kept) {
   Admission entry(*this, Kind::device, options.priority);
+  entry.details().kept = std::move(kept);
   entry.details().issue = std::move(work);
   if (whole == nullptr) entry.declare(options);
   entry.begin(options.after);
@@ -87,6 +90,10 @@ Operation Scheduler::record(const std::shared_ptr<backend::Stream>& stream) {
   Admission entry(*this, Kind::barrier, 0);
   entry.details().domain = stream->device().description().stream_domain;
   entry.begin();
+  if (entry.dispatcher.stations.find(stream->device()) == nullptr) {
+    fail(ErrorCode::invalid_argument, "this stream of {} belongs to another runtime",
+         stream->device().id());
+  }
   if (entry.dispatcher.has_shut_down) {
     unlocked(entry.lock, [&] { stream->drain(); });
     entry.enter(nullptr);
@@ -95,7 +102,7 @@ Operation Scheduler::record(const std::shared_ptr<backend::Stream>& stream) {
   entry.enter(nullptr);
   entry.node->failure = nullptr;  // what the stream holds is not cancelled by stopping
   entry.node->become(OperationState::running);
-  entry.dispatcher.track(entry.lock, *entry.node, stream, nullptr);
+  entry.dispatcher.track(entry.lock, *entry.node, stream);
   return entry.leave_open();
 }
 

@@ -9,6 +9,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <thread>
 #include <vector>
 
 #include "backend/stream.hpp"
@@ -25,6 +26,10 @@ struct Lane {
   Target* target = nullptr;  ///< its device's, for its purpose
   unsigned index = 0;        ///< among that target's lanes
   bool issuing = false;      ///< a thread is serving it
+  /// The transfer for which a thread is calling the driver, and that thread.
+  Node* in_hand = nullptr;
+  std::thread::id issuer{};
+  bool is_guarded = false;  ///< another thread watches for a call that does not return
 
   std::vector<Node*> in_flight{};
   Clock::time_point head_started{};  ///< when the stream got to the first of these

@@ -4,6 +4,7 @@
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/post.hpp>
 
+#include <algorithm>
 #include <atomic>
 #include <mutex>
 #include <system_error>
@@ -44,6 +45,15 @@ void Workers::start(std::function<void()> job) {
     job();
     --state->jobs;
   });
+}
+
+void Workers::write_off(std::thread::id thread) {
+  const std::lock_guard lock(state_->mutex);
+  const auto found = std::ranges::find(state_->threads, thread, &std::thread::get_id);
+  found->detach();
+  state_->threads.erase(found);
+  --state_->jobs;
+  state_->context.get_executor().on_work_finished();
 }
 
 void Workers::join() {

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <thread>
 
 namespace hoist::schedule {
 
@@ -15,6 +16,8 @@ class Workers {
   ~Workers();
 
   void start(std::function<void()> job);
+  /// Gives up a thread whose job will never return.
+  void write_off(std::thread::id thread);
   /// Waits for the jobs and ends the threads. Nothing may be started afterwards.
   void join();
 

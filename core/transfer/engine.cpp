@@ -1,9 +1,42 @@
 #include "transfer/engine.hpp"
 
+#include <boost/container/small_vector.hpp>
+
 #include <algorithm>
 #include <chrono>
 
+#include "backend/quarantine.hpp"
+
 namespace hoist::transfer {
+namespace {
+
+/// What a transfer reads and writes. If one of its devices gets stuck, that is kept for good.
+class Cargo {
+ public:
+  using Objects = std::vector<std::shared_ptr<const void>>;
+
+  Cargo(Objects objects, std::span<const Pipeline> pipelines) : objects_(std::move(objects)) {
+    for (const Pipeline& pipeline : pipelines) {
+      for (const Step& step : pipeline.steps) {
+        if (step.port == nullptr || step.port->device.is_stuck()) continue;
+        if (std::ranges::count(devices_, &step.port->device) == 0)
+          devices_.push_back(&step.port->device);
+      }
+    }
+  }
+  Cargo(const Cargo&) = delete;
+  Cargo& operator=(const Cargo&) = delete;
+  ~Cargo() {
+    if (std::ranges::none_of(devices_, &backend::Device::is_stuck)) return;
+    for (std::shared_ptr<const void>& object : objects_) backend::quarantine(std::move(object));
+  }
+
+ private:
+  Objects objects_;
+  boost::container::small_vector<const backend::Device*, 2> devices_;  // their memory keeps them
+};
+
+}  // namespace
 
 Engine::Engine(std::shared_ptr<schedule::Scheduler> scheduler,
                std::shared_ptr<memory::HostPool> host_pool, const config::Settings& settings,
@@ -61,16 +94,16 @@ Operation Engine::start(std::vector<Pipeline> pipelines, Kept kept,
   if (pipelines.empty()) return scheduler_->barrier(options.after);
   for (Pipeline& pipeline : pipelines) pipeline.tracer = &tracer_;
   const auto all = std::make_shared<const std::vector<Pipeline>>(std::move(pipelines));
+  auto cargo = std::make_shared<const Cargo>(std::move(kept), *all);
   const Pipeline& first = all->front();
   if (all->size() == 1 && first.steps.size() == 1 && first.end - first.begin <= first.chunk) {
-    return submit_whole(*scheduler_, {all, &first}, std::make_shared<Kept>(std::move(kept)),
-                        options);
+    return submit_whole(*scheduler_, {all, &first}, std::move(cargo), options);
   }
 
   const Port* last = first.steps.back().port;
   return scheduler_->compose(
       last != nullptr ? last->device.description().stream_domain : backend::Domain{},
-      [this, all, kept = std::move(kept)](const std::shared_ptr<schedule::Composite>& whole) {
+      [this, all, cargo = std::move(cargo)](const std::shared_ptr<schedule::Composite>& whole) {
         for (const Pipeline& pipeline : *all) {
           Feed feed({all, &pipeline}, whole);
           if (pipeline.is_staged()) {
@@ -122,8 +155,17 @@ std::shared_ptr<Staging> Engine::staging_for(const Pipeline& pipeline) {
 
 void Engine::close() {
   links_.save();
+  if (links_.has_stuck_device()) {
+    tracer_.stop();
+    backend::quarantine(shared_from_this());
+  }
+  const auto is_stuck = [](const backend::Device* device) {
+    return device != nullptr && device->is_stuck();
+  };
   const std::lock_guard lock(mutex_);
-  stagings_.clear();
+  std::erase_if(stagings_, [&](const auto& entry) {
+    return !is_stuck(entry.first.first) && !is_stuck(entry.first.second);
+  });
 }
 
 }  // namespace hoist::transfer

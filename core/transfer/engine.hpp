@@ -43,7 +43,7 @@ OperationOptions ordered(OperationOptions options, const TensorView& from, const
 
 /// Carries transfers out: chooses the route, and gives its chunks to the scheduler. Each transfer
 /// is one operation, which keeps its buffers alive.
-class Engine {
+class Engine : public std::enable_shared_from_this<Engine> {
  public:
   Engine(std::shared_ptr<schedule::Scheduler> scheduler,
          std::shared_ptr<memory::HostPool> host_pool, const config::Settings& settings,
@@ -103,6 +103,7 @@ class Engine {
   Seconds move_cost(const backend::Device* from, const backend::Device& to, std::uint64_t bytes);
 
   /// Saves what was learnt of the links, and gives up the staging memory and with it the devices.
+  /// If one is stuck, the engine stays for good, since a call to that device may yet return to it.
   void close();
 
  private:

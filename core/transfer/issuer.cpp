@@ -77,6 +77,7 @@ void Issuer::queue_row(Address to, Address from, std::uint64_t bytes) {
     stream_.queue("copy to the device", device.table().copy_to_device, place_of(to),
                   static_cast<const void*>(from.host), bytes);
   } else {
+    from.device()->refuse_if_lost();
     stream_.queue("copy from a peer", device.groups().peer.peer_copy, place_of(to),
                   from.device()->handle(), place_of(from), bytes);
   }

@@ -61,6 +61,11 @@ Port& Links::port(const backend::Device& device) const {
   return *found->second;
 }
 
+bool Links::has_stuck_device() const {
+  const std::lock_guard lock(mutex_);
+  return std::ranges::any_of(ports_, [](const auto& entry) { return entry.first->is_stuck(); });
+}
+
 Gauge& Links::gauge(Hop hop, const Terminus& from, const Terminus& to) {
   const auto converting = [&](std::string_view where, Link guess) -> Gauge& {
     return gauges_.kept(

@@ -37,6 +37,8 @@ class Links {
   /// Throws ErrorCode::invalid_argument for a device of another runtime.
   [[nodiscard]] Port& port(const backend::Device& device) const;
 
+  [[nodiscard]] bool has_stuck_device() const;
+
   [[nodiscard]] Gauge& gauge(Hop hop, const Terminus& from, const Terminus& to);
   [[nodiscard]] Gauge& reading(const std::filesystem::path& file, Caching caching);
 

@@ -6,6 +6,7 @@
 #include <functional>
 #include <memory>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "backend/stream.hpp"
@@ -86,14 +87,19 @@ std::optional<Buffer> borrow(const Port& port, std::uint64_t most) {
   return bytes >= 2 * least_trial ? pool->try_allocate(bytes) : std::nullopt;
 }
 
-/// A stream that has drained by the time it is destroyed, even after a failure.
+/// A stream that has drained by the time it is destroyed, even after a failure. If its device is
+/// stuck instead, the host memory that it uses is kept for good.
 class TrialStream {
  public:
-  explicit TrialStream(const Port& port)
-      : stream_(port.device.shared_from_this(), backend::Stream::Purpose::transfer) {}
+  explicit TrialStream(const Port& port, std::shared_ptr<const void> host_memory = nullptr)
+      : host_memory_(std::move(host_memory)),
+        stream_(port.device.shared_from_this(), backend::Stream::Purpose::transfer) {}
   TrialStream(const TrialStream&) = delete;
   TrialStream& operator=(const TrialStream&) = delete;
-  ~TrialStream() { stream_.drain(); }
+  ~TrialStream() {
+    stream_.drain();
+    if (stream_.device().is_stuck()) backend::quarantine(std::move(host_memory_));
+  }
 
   void repeat(unsigned times, const std::function<void(Issuer&)>& queue) {
     Issuer issuer(stream_, 0);
@@ -107,11 +113,13 @@ class TrialStream {
   }
 
  private:
+  std::shared_ptr<const void> host_memory_;
   backend::Stream stream_;
 };
 
-Link fit_copies(const Port& port, Address to, Address from, std::uint64_t most) {
-  TrialStream stream(port);
+Link fit_copies(const Port& port, Address to, Address from, std::uint64_t most,
+                const memory::HostPool::Block& host_memory = nullptr) {
+  TrialStream stream(port, host_memory);
   return fit_link([&](unsigned count, std::uint64_t bytes) { stream.copy(to, from, bytes, count); },
                   most);
 }
@@ -133,14 +141,14 @@ std::optional<Link> measure_upload(const Port& port, memory::HostPool& host, std
   const auto there = borrow(port, std::min(room, most_trial));
   if (!there) return std::nullopt;
   const auto here = touched_block(port, host, there->bytes());
-  return fit_copies(port, Address::of(*there), Address::of(here.get()), there->bytes());
+  return fit_copies(port, Address::of(*there), Address::of(here.get()), there->bytes(), here);
 }
 
 std::optional<Link> measure_download(const Port& port, memory::HostPool& host) {
   const auto there = borrow(port, most_trial);
   if (!there) return std::nullopt;
   const auto here = touched_block(port, host, there->bytes());
-  return fit_copies(port, Address::of(here.get()), Address::of(*there), there->bytes());
+  return fit_copies(port, Address::of(here.get()), Address::of(*there), there->bytes(), here);
 }
 
 std::optional<Link> measure_between(const Port& to, const Port& from) {
@@ -172,20 +180,21 @@ std::optional<bool> pattern_survives(const Port& to, const Port& from) {
   const auto source = borrow(from, 256 * kib);
   if (!target || !source) return std::nullopt;
   const std::uint64_t bytes = std::min(target->bytes(), source->bytes());
-  std::vector<std::byte> sent(bytes);
-  std::vector<std::byte> seen(bytes);
+  const auto block = std::make_shared<std::vector<std::byte>>(2 * bytes);
+  const std::span sent = std::span(*block).first(bytes);
+  const std::span seen = std::span(*block).last(bytes);
   std::uint64_t state = 1;
   for (std::byte& byte : sent) {
     state = state * 6364136223846793005U + 1;
     byte = static_cast<std::byte>(state >> 56);
   }
 
-  TrialStream(from).copy(Address::of(*source), Address::of(sent.data()), bytes);
-  TrialStream stream(to);
+  TrialStream(from, block).copy(Address::of(*source), Address::of(sent.data()), bytes);
+  TrialStream stream(to, block);
   stream.copy(Address::of(*target), Address::of(seen.data()), bytes);
   stream.copy(Address::of(*target), Address::of(*source), bytes);
   stream.copy(Address::of(seen.data()), Address::of(*target), bytes);
-  return seen == sent;
+  return std::ranges::equal(seen, sent);
 }
 
 // Threads share the memory's bandwidth, so several run at once. Each moves on through its part of a

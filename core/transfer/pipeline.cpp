@@ -24,20 +24,22 @@ using Pieces = boost::container::small_vector<Piece, 1>;
 /// One step of a chunk, or of each in a batch.
 class Task {
  public:
-  Task(Pieces pieces, std::size_t step, std::shared_ptr<const void> kept)
-      : pieces_(std::move(pieces)), step_(step), kept_(std::move(kept)) {}
+  Task(Pieces pieces, std::size_t step) : pieces_(std::move(pieces)), step_(step) {}
 
-  static Operation submit(std::shared_ptr<Task> task, schedule::Scheduler& scheduler,
-                          const OperationOptions& options, schedule::Composite* whole) {
+  static Operation submit(std::shared_ptr<Task> task, std::shared_ptr<const void> kept,
+                          schedule::Scheduler& scheduler, const OperationOptions& options,
+                          schedule::Composite* whole) {
     const Port* port = task->step().port;
     if (port == nullptr) {
-      return scheduler.submit([task = std::move(task)] { task->run_on_host(); }, options, whole);
+      return scheduler.submit(
+          [task = std::move(task), kept = std::move(kept)] { task->run_on_host(); }, options,
+          whole);
     }
     task->after_ = options.after;
     return scheduler.submit(
         port->device, backend::Stream::Purpose::transfer,
-        [task = std::move(task)](const schedule::Site& site) { task->issue(site); }, options,
-        whole);
+        [task = std::move(task)](const schedule::Site& site) { task->issue(site); }, options, whole,
+        std::move(kept));
   }
 
  private:
@@ -76,7 +78,6 @@ class Task {
 
   Pieces pieces_;
   std::size_t step_;
-  std::shared_ptr<const void> kept_;
   std::vector<Operation> after_;
   std::optional<Meter::Reading> reading_;
 };
@@ -86,8 +87,8 @@ class Task {
 Operation submit_whole(schedule::Scheduler& scheduler, PipelinePtr pipeline,
                        std::shared_ptr<const void> kept, const OperationOptions& options) {
   const Chunk chunk{pipeline->begin, pipeline->end - pipeline->begin};
-  auto task = std::make_shared<Task>(Pieces{{std::move(pipeline), chunk}}, 0, std::move(kept));
-  return Task::submit(std::move(task), scheduler, options, nullptr);
+  auto task = std::make_shared<Task>(Pieces{{std::move(pipeline), chunk}}, 0);
+  return Task::submit(std::move(task), std::move(kept), scheduler, options, nullptr);
 }
 
 Feed::Feed(PipelinePtr pipeline, std::shared_ptr<schedule::Composite> whole)
@@ -119,7 +120,7 @@ void Feed::submit_next(const Slot& slot, std::span<const Feed> along) noexcept t
     OperationOptions options{.priority = whole_->priority()};
     if (pipeline_->steps[step].guarded) options.after = whole_->after();
     if (previous) options.after.push_back(*previous);
-    previous = Task::submit(std::make_shared<Task>(pieces, step, slot.hold), scheduler, options,
+    previous = Task::submit(std::make_shared<Task>(pieces, step), slot.hold, scheduler, options,
                             whole_.get());
   }
   for (const Feed& other : along) {

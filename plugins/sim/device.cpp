@@ -11,8 +11,10 @@ namespace hoist::sim {
 namespace {
 
 struct Timestamp final : plugin::Timestamp {
-  explicit Timestamp(std::shared_ptr<const Clock::time_point> when) : time(std::move(when)) {}
+  Timestamp(std::shared_ptr<const Clock::time_point> when, Ledger& ledger)
+      : time(std::move(when)), entry(ledger.timestamps) {}
   std::shared_ptr<const Clock::time_point> time;
+  Ledger::Entry entry;
 };
 
 using on_host::dtype_of;
@@ -21,10 +23,10 @@ Stream& ours(plugin::Stream& stream) { return static_cast<Stream&>(stream); }
 
 }  // namespace
 
-Device::Device(const Options& options, on_host::PinnedRanges& pinned, std::uint32_t index)
-    : hardware_(options, pinned, index),
-      heap_(options),
-      next_seed_(options.seed * 1'000'003 + std::uint64_t{index} * 1'009) {}
+Device::Device(Hardware& hardware, std::uint32_t index)
+    : hardware_(hardware),
+      heap_(hardware.options, hardware.ledger),
+      next_seed_(hardware.options.seed * 1'000'003 + std::uint64_t{index} * 1'009) {}
 
 void Device::describe(const Options& options, hoist_device_info& info) {
   plugin::set_text(info.name, "Simulated accelerator");
@@ -59,28 +61,36 @@ std::unique_ptr<plugin::Memory> Device::allocate(std::uint64_t bytes) {
   return heap_.allocate(bytes);
 }
 
-void Device::empty_cache() { heap_.empty_cache(); }
+void Device::empty_cache() {
+  hardware_.count("cache");
+  heap_.empty_cache();
+}
 
 void* Device::allocate_pinned(std::uint64_t bytes) {
   hardware_.enter("pin");
-  return hardware_.pinned.allocate(bytes);
+  void* pointer = hardware_.pinned.allocate(bytes);
+  ++hardware_.ledger.pins;
+  return pointer;
 }
 
-void Device::free_pinned(void* pointer) noexcept { hardware_.pinned.remove(pointer); }
+void Device::free_pinned(void* pointer) noexcept { unregister_range(pointer); }
 
 void Device::register_range(void* pointer, std::uint64_t bytes, std::uint32_t /*flags*/) {
   hardware_.enter("pin");
   hardware_.pinned.add(pointer, bytes);
+  ++hardware_.ledger.pins;
 }
 
-void Device::unregister_range(void* pointer) noexcept { hardware_.pinned.remove(pointer); }
+void Device::unregister_range(void* pointer) noexcept {
+  if (hardware_.pinned.remove(pointer) > 0) --hardware_.ledger.pins;
+}
 
 std::unique_ptr<plugin::Stream> Device::create_stream(std::uint32_t /*purpose*/) {
   hardware_.enter("stream");
   return std::make_unique<Stream>(hardware_, next_seed_++);
 }
 
-void Device::enable_peer(plugin::Device& /*source*/) { hardware_.throw_if_lost(); }
+void Device::enable_peer(plugin::Device& /*source*/) { hardware_.enter("peer"); }
 
 void Device::copy_from_peer(plugin::Stream& stream, hoist_place to, plugin::Device& source,
                             hoist_place from, std::uint64_t bytes) {
@@ -89,15 +99,16 @@ void Device::copy_from_peer(plugin::Stream& stream, hoist_place to, plugin::Devi
 }
 
 std::unique_ptr<plugin::Timestamp> Device::record_timestamp(plugin::Stream& stream) {
-  return std::make_unique<Timestamp>(ours(stream).record_time());
+  return std::make_unique<Timestamp>(ours(stream).record_time(), hardware_.ledger);
 }
 
 std::chrono::nanoseconds Device::elapsed(plugin::Timestamp& from, plugin::Timestamp& to) {
+  hardware_.count("elapsed");
   return *static_cast<Timestamp&>(to).time - *static_cast<Timestamp&>(from).time;
 }
 
 void Device::prepare_conversion(hoist_dtype to, hoist_dtype from) {
-  hardware_.throw_if_lost();
+  hardware_.enter("prepare");
   dtype_of(to);
   dtype_of(from);
 }
@@ -137,7 +148,7 @@ void Device::rows_on_device(plugin::Stream& stream, hoist_place to, hoist_place 
 }
 
 void Device::prepare_low_rank(hoist_dtype dtype) {
-  hardware_.throw_if_lost();
+  hardware_.enter("prepare");
   common::weight_element_bytes(dtype);
 }
 
@@ -148,7 +159,7 @@ void Device::add_low_rank(plugin::Stream& stream, const hoist_low_rank& update) 
 }
 
 void Device::prepare_decoding(std::string_view layout, hoist_dtype to) {
-  hardware_.throw_if_lost();
+  hardware_.enter("prepare");
   common::find_packing(layout, to);
 }
 

@@ -25,7 +25,7 @@ class Device final : public plugin::Device,
                      public plugin::LowRank,
                      public plugin::Decode {
  public:
-  Device(const Options& options, on_host::PinnedRanges& pinned, std::uint32_t index);
+  Device(Hardware& hardware, std::uint32_t index);
 
   static void describe(const Options& options, hoist_device_info& info);
   [[nodiscard]] bool offers(std::uint32_t group) const noexcept override;
@@ -62,7 +62,8 @@ class Device final : public plugin::Device,
   void decode(plugin::Stream& stream, const hoist_decoding& decoding) override;
 
  private:
-  Hardware hardware_;
+  Hardware& hardware_;
+  Ledger::Entry entry_{hardware_.ledger.devices};
   Heap heap_;
   std::atomic<std::uint64_t> next_seed_;
 };

@@ -1,7 +1,9 @@
 #include "hardware.hpp"
 
 #include <algorithm>
+#include <filesystem>
 #include <string>
+#include <thread>
 
 #include "hoist/plugin/error.hpp"
 
@@ -22,21 +24,40 @@ Clock::time_point Link::book(Clock::time_point earliest, std::uint64_t bytes) {
 }
 
 Hardware::Hardware(const Options& backend_options, on_host::PinnedRanges& backend_pinned,
-                   std::uint32_t index)
+                   Ledger& backend_ledger, std::uint32_t index)
     : options(backend_options),
       pinned(backend_pinned),
+      ledger(backend_ledger),
       speed(options.speeds[index]),
       upload(options.bandwidth, options.latency),
       download(options.bandwidth, options.latency),
-      internal(options.bandwidth * internal_speedup, {}) {}
+      internal(options.bandwidth * internal_speedup, {}),
+      may_fail_(options.fail_device.value_or(index) == index) {}
 
 void Hardware::enter(std::string_view hook) {
   throw_if_lost();
-  if (options.fail_hook != hook && options.fail_hook != "any") return;
+  count(hook);
+}
+
+void Hardware::count(std::string_view hook) {
+  if (!may_fail_ || (options.fail_hook != hook && options.fail_hook != "any")) return;
   if (++calls_ != options.fail_call) return;
-  if (options.fail_status == HOIST_DEVICE_LOST) lose();
-  throw plugin::Error(options.fail_status,
-                      "injected fault at " + std::string(hook) + " (backends.sim.fail_at)");
+  failed_hook_ = hook;
+  hoist_status status = HOIST_FAILED;
+  switch (options.fail_with) {
+    case Failure::hang: return hang();
+    case Failure::error: break;
+    case Failure::out_of_memory: status = HOIST_OUT_OF_MEMORY; break;
+    case Failure::device_lost: status = HOIST_DEVICE_LOST; lose();
+  }
+  throw plugin::Error(status, "injected fault at " + std::string(hook) + " (backends.sim.fail_at)");
+}
+
+void Hardware::hang() const {
+  std::error_code ignored;
+  while (!std::filesystem::exists(options.wake_file, ignored)) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(options.wake_file.empty() ? 60'000 : 10));
+  }
 }
 
 void Hardware::throw_if_lost() const {

@@ -10,6 +10,7 @@
 #include <shared_mutex>
 #include <string_view>
 
+#include "ledger.hpp"
 #include "on_host/pinned_ranges.hpp"
 #include "options.hpp"
 
@@ -38,11 +39,15 @@ class Link {
 class Hardware {
  public:
   Hardware(const Options& backend_options, on_host::PinnedRanges& backend_pinned,
-           std::uint32_t index);
+           Ledger& backend_ledger, std::uint32_t index);
 
   /// Begins a hook: throws if the device is lost, or if this is the call that is to fail.
   void enter(std::string_view hook);
+  /// The same for a hook that works on a lost device too.
+  void count(std::string_view hook);
   void throw_if_lost() const;
+  /// Empty if none has. Only once the device is closed.
+  [[nodiscard]] std::string_view failed_hook() const noexcept { return failed_hook_; }
 
   /// Throws as soon as the device is lost.
   void sleep_until(Clock::time_point deadline);
@@ -51,6 +56,7 @@ class Hardware {
 
   const Options& options;
   on_host::PinnedRanges& pinned;
+  Ledger& ledger;
   const double speed;
   Link upload;
   Link download;
@@ -58,7 +64,10 @@ class Hardware {
 
  private:
   void lose();
+  void hang() const;
 
+  const bool may_fail_;
+  std::string_view failed_hook_;
   std::atomic<std::uint64_t> calls_{0};  // of the hook that is to fail
   std::atomic<bool> lost_{false};
   std::shared_mutex access_mutex_;  // held shared by accesses, and alone to set lost_

@@ -31,6 +31,7 @@ class Heap::Memory final : public plugin::Memory {
  private:
   Heap& heap_;
   Block block_;
+  Ledger::Entry entry_{heap_.ledger_.blocks};
 };
 
 std::uint64_t Heap::capacity() const {

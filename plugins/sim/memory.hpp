@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "hoist/plugin/backend.hpp"
+#include "ledger.hpp"
 #include "on_host/mapping.hpp"
 #include "options.hpp"
 
@@ -16,7 +17,7 @@ namespace hoist::sim {
 /// needs their room or is told to empty its cache.
 class Heap {
  public:
-  explicit Heap(const Options& options) : options_(options) {}
+  Heap(const Options& options, Ledger& ledger) : options_(options), ledger_(ledger) {}
 
   std::unique_ptr<plugin::Memory> allocate(std::uint64_t bytes);
   [[nodiscard]] std::uint64_t free_bytes() const;
@@ -38,6 +39,7 @@ class Heap {
   void trim(std::uint64_t most);
 
   const Options& options_;
+  Ledger& ledger_;
   mutable std::mutex mutex_;  // guards all below
   std::uint64_t live_bytes_ = 0;
   std::uint64_t held_bytes_ = 0;

@@ -32,10 +32,12 @@ PeerMode peer_mode(const plugin::Host& host) {
   return mode == "on" || mode == "true" ? PeerMode::on : PeerMode::off;
 }
 
-hoist_status failure(const plugin::Host& host) {
-  const std::string_view kind = host.choice("fail_with", {"error", "out_of_memory", "device_lost"});
-  if (kind == "error") return HOIST_FAILED;
-  return kind == "device_lost" ? HOIST_DEVICE_LOST : HOIST_OUT_OF_MEMORY;
+Failure failure(const plugin::Host& host) {
+  const std::string_view kind =
+      host.choice("fail_with", {"error", "out_of_memory", "device_lost", "hang"});
+  if (kind == "error") return Failure::error;
+  if (kind == "hang") return Failure::hang;
+  return kind == "device_lost" ? Failure::device_lost : Failure::out_of_memory;
 }
 
 std::vector<double> speeds_of(const plugin::Host& host, std::uint32_t devices) {
@@ -57,9 +59,10 @@ std::vector<double> speeds_of(const plugin::Host& host, std::uint32_t devices) {
 }
 
 void read_fault(std::string_view text, Options& options) {
-  constexpr std::array<std::string_view, 13> hooks{
-      "query",    "allocate", "pin",     "stream",   "mark",   "follow", "copy",
-      "transfer", "call",     "convert", "low_rank", "decode", "any"};
+  constexpr std::array<std::string_view, 21> hooks{
+      "describe", "open", "query",   "allocate", "cache",    "pin",    "stream",
+      "mark",     "wait", "follow",  "copy",     "transfer", "peer",   "timestamp",
+      "elapsed",  "call", "prepare", "convert",  "low_rank", "decode", "any"};
   const std::string_view hook = text.substr(0, text.find(':'));
   const std::string_view call = text.substr(std::min(hook.size() + 1, text.size()));
   const auto [end, error] = std::from_chars(call.begin(), call.end(), options.fail_call);
@@ -93,14 +96,21 @@ Options::Options(const plugin::Host& host)
       low_rank(host.flag("low_rank", true)),
       decode(host.flag("decode", true)),
       peer(peer_mode(host)),
-      fail_status(failure(host)) {
-  host.allow_options({"devices", "memory", "max_allocation", "bandwidth", "latency", "jitter",
-                      "seed", "speeds", "copy", "poison", "taken_file", "timing", "convert",
-                      "strided", "low_rank", "decode", "peer", "fail_at", "fail_with"});
+      fail_with(failure(host)),
+      wake_file(host.text("wake_file")),
+      report_file(host.text("report_file")) {
+  host.allow_options({"devices",    "memory",     "max_allocation", "bandwidth", "latency",
+                      "jitter",     "seed",       "speeds",         "copy",      "poison",
+                      "taken_file", "timing",     "convert",        "strided",   "low_rank",
+                      "decode",     "peer",       "fail_at",        "fail_with", "fail_device",
+                      "wake_file",  "report_file"});
   if (bandwidth < 1e3 || bandwidth > 1e15) {
     plugin::Host::refuse("bandwidth", "must be from 1 KB/s to 1000 TB/s");
   }
   if (const std::string fault = host.text("fail_at"); !fault.empty()) read_fault(fault, *this);
+  if (devices > 0 && !host.text("fail_device").empty()) {
+    fail_device = static_cast<std::uint32_t>(host.integer("fail_device", 0, devices - 1));
+  }
 }
 
 }  // namespace hoist::sim

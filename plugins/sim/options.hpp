@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,7 @@
 namespace hoist::sim {
 
 enum class PeerMode : std::uint8_t { off, on, corrupt };
+enum class Failure : std::uint8_t { error, out_of_memory, device_lost, hang };
 
 /// The [backends.sim] table.
 struct Options {
@@ -38,7 +40,11 @@ struct Options {
 
   std::string fail_hook;  ///< empty if nothing is to fail
   std::uint64_t fail_call = 0;
-  hoist_status fail_status;
+  Failure fail_with;
+  std::optional<std::uint32_t> fail_device;  ///< empty for each of them
+  /// A device that hangs goes on once this file exists. Empty if it never does.
+  std::string wake_file;
+  std::string report_file;  ///< written at shutdown; empty for none
 };
 
 }  // namespace hoist::sim

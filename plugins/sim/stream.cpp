@@ -41,7 +41,7 @@ std::uint64_t Stream::mark() {
 }
 
 std::uint64_t Stream::wait(std::uint64_t tick, std::chrono::nanoseconds timeout) {
-  hardware_.throw_if_lost();
+  hardware_.enter("wait");
   return queue_.wait(tick, timeout);
 }
 
@@ -70,6 +70,7 @@ void Stream::write(Link& link, void* to, hoist_rows rows, std::function<void()> 
 
 void Stream::modify(std::uint64_t bytes, std::function<void()> change) {
   queue_.push([this, bytes, change = std::move(change), queued = Clock::now()] {
+    hardware_.enter("transfer");
     deadline_ = hardware_.internal.book(start_of(queued), bytes);
     hardware_.sleep_until(deadline_);
     hardware_.access(change);
@@ -143,7 +144,7 @@ void Stream::occupy(std::chrono::nanoseconds duration) {
 }
 
 std::shared_ptr<const Clock::time_point> Stream::record_time() {
-  hardware_.throw_if_lost();
+  hardware_.enter("timestamp");
   auto time = std::make_shared<Clock::time_point>();
   queue_.push([this, time, queued = Clock::now()] { *time = std::max(deadline_, queued); });
   return time;

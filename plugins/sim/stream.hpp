@@ -65,6 +65,7 @@ class Stream final : public plugin::Stream {
   Clock::time_point start_of(Clock::time_point queued);
 
   Hardware& hardware_;
+  Ledger::Entry entry_{hardware_.ledger.streams};
   std::shared_ptr<History> history_ = std::make_shared<History>();
   std::mutex mark_mutex_;  // guards marks_, and keeps it in step with the queue's ticks
   std::uint64_t marks_ = 0;

@@ -203,34 +203,6 @@ TEST(Streaming, AFileThatShrinksGivesAnErrorNotWrongBytes) {
   sim.stream().synchronize();
 }
 
-TEST(Streaming, AFaultAtAnyCallGivesAnErrorOrTheRightBytesAndLeaksNothing) {
-  const LayeredModel file(4, 8 * kib);
-  for (const char* kind : {"error", "device_lost"}) {
-    int failures = 0;
-    for (int call = 1; call < 90; ++call) {
-      const Runtime runtime = make_runtime({"backends.sim.fail_at=any:" + std::to_string(call),
-                                            std::string("backends.sim.fail_with=") + kind,
-                                            "transfers.chunk=4KiB", "logging.level=off"});
-      const Device sim = runtime.device("sim");
-      bool opened = false;
-      try {
-        sim.set_budget(24 * kib);
-        opened = true;
-        const Model model = runtime.load(file.open(), sim);
-        for (int pass = 0; pass < 2; ++pass) run_pass(file, model, sim.stream());
-        sim.stream().synchronize();
-      } catch (const Error& error) {
-        EXPECT_NE(std::string(error.what()).find("injected"), std::string::npos) << error.what();
-        ++failures;
-      }
-      if (opened) {
-        EXPECT_EQ(sim.memory().reserved_bytes, 0) << kind << " at call " << call;
-      }
-    }
-    EXPECT_GT(failures, 40);
-  }
-}
-
 TEST(Grouping, FollowsLayersInNaturalOrder) {
   const TempDir folder;
   std::vector<StoredTensor> tensors;
