@@ -53,6 +53,8 @@ def _no_outside_settings(tmp_path_factory):
         empty = str(tmp_path_factory.mktemp("no-settings"))
         patch.setenv("HOIST_SYSTEM_DIR", empty)
         patch.setenv("XDG_CONFIG_HOME", empty)
+        if "HOIST_TEST_VALIDATE" in os.environ:
+            patch.setenv("HOIST_PLUGINS__VALIDATE", "true")
         yield
 
 
@@ -77,6 +79,8 @@ class Command:
             **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options,
         )
         assert result.returncode == status, result.stderr
+        # A fault that the validation layer finds while the program ends is only logged.
+        assert "error: validation: " not in (result.stderr or "")
         return result
 
     def json(self, *arguments, **options):

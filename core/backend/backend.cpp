@@ -8,6 +8,7 @@
 #include "backend/abi_dtype.hpp"
 #include "backend/blocking.hpp"
 #include "backend/status.hpp"
+#include "backend/validation/layer.hpp"
 #include "base/fail.hpp"
 
 namespace hoist::backend {
@@ -41,7 +42,9 @@ std::string uuid_text(std::span<const std::uint8_t> uuid) {
 
 Backend::Backend(const hoist_plugin& table, std::map<std::string, std::string> options,
                  const Environment& environment)
-    : table_(table), services_(table.name, std::move(options), environment) {
+    : table_(table),
+      services_(table.name, std::move(options), environment),
+      validator_(environment.validator.get()) {
   std::uint32_t count = 0;
   hoist_message message{};
   switch (start_backend(table, services_.host(), &table_, &handle_, &count, &message)) {
@@ -51,6 +54,7 @@ Backend::Backend(const hoist_plugin& table, std::map<std::string, std::string> o
     default: fail(ErrorCode::failed, "{}", text_of(message));
   }
   try {
+    if (validator_ != nullptr) validation::wrap(table_, handle_, environment.validator);
     if (count == 0) fail(ErrorCode::not_found, "it found no device");
     for (std::uint32_t index = 0; index < count; ++index) devices_.push_back(describe(index));
   } catch (...) {

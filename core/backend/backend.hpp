@@ -45,12 +45,15 @@ class Backend {
   [[nodiscard]] const hoist_plugin& table() const noexcept { return table_; }
   [[nodiscard]] hoist_backend* handle() const noexcept { return handle_; }
   [[nodiscard]] std::span<const Description> devices() const noexcept { return devices_; }
+  /// Null unless its calls are validated.
+  [[nodiscard]] validation::Validator* validator() const noexcept { return validator_; }
 
  private:
   [[nodiscard]] Description describe(std::uint32_t index) const;
 
   hoist_plugin table_;
   Services services_;
+  validation::Validator* validator_;  // kept alive by the layer
   hoist_backend* handle_ = nullptr;
   std::vector<Description> devices_;
 };

@@ -44,6 +44,7 @@ class Device : public std::enable_shared_from_this<Device> {
   [[nodiscard]] const hoist_plugin& table() const noexcept { return backend_->table(); }
   [[nodiscard]] const Groups& groups() const noexcept { return groups_; }
   [[nodiscard]] hoist_device* handle() const noexcept { return handle_; }
+  [[nodiscard]] validation::Validator* validator() const noexcept { return backend_->validator(); }
   [[nodiscard]] const Birthplace& birthplace() const noexcept { return birthplace_; }
 
   /// Calls a hook on this device, and throws "ID: cannot ACTION: reason" if it fails.

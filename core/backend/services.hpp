@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -11,11 +12,16 @@
 
 namespace hoist::backend {
 
+namespace validation {
+class Validator;
+}
+
 /// What every backend of a runtime is told.
 struct Environment {
   Log log;
   unsigned threads;
   std::uint64_t memory_bytes;
+  std::shared_ptr<validation::Validator> validator{};  ///< null unless `plugins.validate` is set
 };
 
 /// The hoist_host of one backend, and all that it points to.

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "backend/stream_calls.hpp"
+#include "backend/stream_name.hpp"
 #include "base/fail.hpp"
 #include "base/thread_role.hpp"
 
@@ -11,9 +12,8 @@ namespace hoist::backend {
 namespace {
 
 std::string name_stream(const Device& device, Stream::Purpose purpose) {
-  const unsigned number = device.number_stream(static_cast<std::uint32_t>(purpose));
-  if (purpose == Stream::Purpose::transfer) return fmt::format("transfer {}", number);
-  return number == 1 ? "compute" : fmt::format("stream {}", number);
+  const auto raw = static_cast<std::uint32_t>(purpose);
+  return stream_name(raw, device.number_stream(raw));
 }
 
 }  // namespace

@@ -41,6 +41,7 @@ struct PluginSettings {
   bool probe = true;
   Seconds probe_timeout{};
   std::vector<std::string> probe_variables;  ///< prefixes of names
+  bool validate = false;
 };
 
 using hoist::Mode;

@@ -39,7 +39,9 @@ void Stream::launch(const Kernel& kernel, const LaunchShape& shape,
     static constexpr std::uint64_t null_address = 0;
     if (const backend::Memory* memory = Access::memory(buffer).get()) {
       require_on(device, memory->device(), "a buffer");
-      raw.push_back({memory->at(Access::offset(buffer)), nullptr, 0});
+      // Only the validation layer is told its size.
+      raw.push_back({memory->at(Access::offset(buffer)), nullptr,
+                     device.validator() != nullptr ? buffer.bytes() : 0});
       memory::prepare_for(buffer, *stream_);
       in_use.push_back(memory::hold_for(buffer, *stream_));
     } else if (value.empty()) {

@@ -4,6 +4,7 @@
 #include <exception>
 
 #include "backend/memory.hpp"
+#include "backend/validation/scope.hpp"
 #include "base/access.hpp"
 #include "base/fail.hpp"
 #include "base/file_identity.hpp"
@@ -49,6 +50,13 @@ std::string identity_on(const DeviceInfo& device, const std::string& name, const
 
 bool is_empty(const Extent& size) { return size.x == 0 || size.y == 0 || size.z == 0; }
 
+void declare_arguments(backend::Stream& stream, const KernelCall& call) {
+  std::vector<Region> reads;
+  reads.reserve(call.arguments.size());
+  for (const Argument& argument : call.arguments) reads.emplace_back(argument.buffer);
+  backend::validation::declare(stream, "a host function", reads);
+}
+
 // The function's buffers hold what a launch would: the memory, and not a weight's place.
 void run_on_host(const Stream& stream, const KernelDefinition::HostFunction& function,
                  KernelCall call) {
@@ -66,6 +74,7 @@ void run_on_host(const Stream& stream, const KernelDefinition::HostFunction& fun
     const std::shared_ptr<backend::Memory> held(memory::hold_for(buffer, queue), block);
     buffer = Access::make<Buffer>(held, Access::offset(buffer), buffer.bytes());
   }
+  if (device.validator() != nullptr) declare_arguments(queue, call);
   stream.run([function, call = std::move(call)] { function(call.size, call.arguments); });
 }
 
@@ -126,6 +135,8 @@ void KernelLibrary::add(KernelDefinition definition) const { state_->add(std::mo
 void KernelLibrary::launch(const Stream& stream, const KernelCall& call) const {
   const auto [target, on_host] = state_->resolve(Access::stream(stream)->device(), call.name);
   if (ops::is_empty(call.size)) return;
+  const backend::validation::Scope scope(Access::stream(stream)->device().validator(),
+                                         [&] { return "kernel " + quote(call.name); });
   if (target == nullptr) return ops::run_on_host(stream, *on_host, call);
   state_->launcher.launch(stream, *target, call);
 }

@@ -5,9 +5,11 @@
 
 #include "backend/abi_dtype.hpp"
 #include "backend/memory.hpp"
+#include "backend/validation/scope.hpp"
 #include "base/access.hpp"
 #include "residency/clone.hpp"
 #include "residency/model.hpp"
+#include "residency/weights/subject.hpp"
 
 namespace hoist::residency {
 namespace {
@@ -69,6 +71,7 @@ Buffer Hold::decoded(const Member& member) {
 }
 
 void Hold::decode(const Asset& asset, const Member& member, const Buffer& to) const {
+  const backend::validation::Scope scope(stream_->device().validator(), [&] { return label(); });
   if (asset.conversion_scale) {
     convert_scaled(*stream_, asset, held(member, 0), to);
   } else {
@@ -88,6 +91,21 @@ void Hold::decode(const Asset& asset, const Member& member, const Buffer& to) co
 void Hold::follow_decoding(backend::Stream& stream) const {
   schedule::Scheduler& scheduler = model().facilities().scheduler();
   scheduler.order(stream, *Access::node(scheduler.record(stream_)));
+}
+
+std::string Hold::label() const {
+  return backend::validation::label_of(subject_of(model().blueprint(), group_));
+}
+
+void Hold::declare_on(backend::Stream& stream) const {
+  if (stream.device().validator() == nullptr) return;
+  const backend::validation::Scope scope(stream.device().validator(), [&] { return label(); });
+  std::vector<Region> reads;
+  for (const PlacementPtr& placement : placements) {
+    if (placement->kind == Placement::Kind::scratch) continue;
+    for (const Placement::Slab& slab : placement->slabs) reads.emplace_back(slab.buffer);
+  }
+  backend::validation::declare(stream, "a lease", reads);
 }
 
 void Hold::use_on(const StreamPtr& stream) {

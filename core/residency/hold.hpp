@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <string>
 #include <thread>
 #include <vector>
 
@@ -36,6 +37,8 @@ class Hold {
   /// Queues the decoding of a member, once, and returns where that puts it.
   Buffer decoded(const Member& member);
   void use_on(const StreamPtr& stream);
+  /// Tells the validation layer, if there is one, that a stream reads the group here.
+  void declare_on(backend::Stream& stream) const;
 
   // Guarded by the residency's mutex, except that placements do not change once it is granted.
   std::vector<PlacementPtr> placements;
@@ -46,6 +49,7 @@ class Hold {
   // The lessee's own.
   bool is_try = false;
   bool timed_out = false;
+  bool is_usable = false;  ///< its stream is behind its loads
   bool has_lacked_room = false;
   std::optional<std::uint64_t> timed_position;
   backend::StreamSpan span;
@@ -53,6 +57,7 @@ class Hold {
  private:
   [[nodiscard]] const Placement& placement_of(Placement::Kind kind) const;
   void decode(const Asset& asset, const Member& member, const Buffer& to) const;
+  [[nodiscard]] std::string label() const;
   void follow_decoding(backend::Stream& stream) const;
 
   std::shared_ptr<Clone> clone_;

@@ -19,6 +19,13 @@ std::optional<StallCause> known_cause(const Hold& hold, bool was_missed, bool wa
   return std::nullopt;
 }
 
+void declare_last_reads(const Hold& hold) noexcept try {
+  hold.declare_on(*hold.stream());
+  for (const StreamPtr& stream : hold.further_streams) hold.declare_on(*stream);
+} catch (const std::exception&) {
+  return;  // a fault has been logged, and fails the next work
+}
+
 }  // namespace
 
 void Model::require_own(const backend::Stream& stream) const {
@@ -70,6 +77,8 @@ bool Model::lease(Hold& hold, const Deadline& deadline) {
     }
     throw;
   }
+  hold.is_usable = !hold.timed_out;
+  if (hold.is_usable) hold.declare_on(*hold.stream());
   if (hold.span && !hold.timed_out && (hold.has_lacked_room || !loads.empty())) {
     hold.span.end_stall(subject_of(*blueprint_, hold.group()),
                         known_cause(hold, was_missed, was_foreseen));
@@ -242,6 +251,7 @@ void Model::end_lease(Hold& hold, bool is_outlived) noexcept {
 
 // NOLINTNEXTLINE(bugprone-exception-escape): only if host memory runs out
 void Model::release(Hold& hold) noexcept {
+  if (hold.is_usable) declare_last_reads(hold);
   const auto is_in_arena = [](const PlacementPtr& placement) { return placement->in_arena; };
   std::vector<Operation> readers;
   if (std::ranges::any_of(hold.placements, is_in_arena)) {

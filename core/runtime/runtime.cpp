@@ -8,6 +8,7 @@
 #include <thread>
 #include <utility>
 
+#include "backend/validation/validator.hpp"
 #include "base/access.hpp"
 #include "base/fail.hpp"
 #include "base/machine.hpp"
@@ -20,8 +21,10 @@ namespace hoist {
 namespace {
 
 backend::Environment environment_of(const config::Settings& settings, LogSink sink) {
-  return {Log(settings.log_level, std::move(sink)),
-          settings.host.threads > 0 ? settings.host.threads : processor_count(), usable_memory()};
+  const Log log(settings.log_level, std::move(sink));
+  return {
+      log, settings.host.threads > 0 ? settings.host.threads : processor_count(), usable_memory(),
+      settings.plugins.validate ? std::make_shared<backend::validation::Validator>(log) : nullptr};
 }
 
 std::unique_ptr<Numa> numa_of(const config::HostSettings& host) {

@@ -31,6 +31,7 @@ class Hazards {
   void read(const NodePtr& node, const Region& region, std::vector<Hazard>& found);
   void write(const NodePtr& node, const Region& region, std::vector<Hazard>& found);
 
+  [[nodiscard]] bool empty() const noexcept { return stretches_.empty(); }
   void clear() noexcept { stretches_.clear(); }
 
  private:

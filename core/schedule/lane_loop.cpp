@@ -1,4 +1,6 @@
 // The loop that issues operations to a stream, and the one that waits for them to finish.
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <chrono>
 #include <iterator>
@@ -6,6 +8,7 @@
 #include <thread>
 #include <utility>
 
+#include "backend/validation/scope.hpp"
 #include "base/thread_role.hpp"
 #include "schedule/choice.hpp"
 #include "schedule/dispatcher.hpp"
@@ -17,9 +20,18 @@ namespace {
 /// Returns what that throws.
 std::exception_ptr queue_work(Node& node, const Site& site, std::span<const backend::Fence> leaders,
                               const DeviceWork& work) noexcept try {
+  backend::validation::Validator* validator = site.stream->device().validator();
+  const bool declares = validator != nullptr && !node.is_transfer && node.has_regions();
+  const backend::validation::Scope scope(
+      validator, [&] { return node.is_public ? fmt::format("operation {}", node.id) : ""; });
   const Running running(node, site.stream.get());
   for (const backend::Fence& leader : leaders) site.stream->follow(leader);
   work(site);
+  // Operations that it has submitted may be using its memory in its place.
+  if (declares && running.nested.empty()) {
+    backend::validation::declare(*site.stream, "declared work", node.details->reads,
+                                 node.details->writes);
+  }
   return nullptr;
 } catch (...) {
   return std::current_exception();

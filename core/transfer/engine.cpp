@@ -47,6 +47,7 @@ Engine::Engine(std::shared_ptr<schedule::Scheduler> scheduler,
       simd_(settings.host.simd),
       threads_(environment.threads),
       tracer_(settings.trace.memory),
+      validator_(environment.validator),
       links_(settings, host_pool_, environment) {}
 
 Link Engine::link(const backend::Device& device, std::uint64_t room) {
@@ -92,7 +93,10 @@ std::shared_ptr<const Scratch> Engine::scratch_for(const Port& port) {
 Operation Engine::start(std::vector<Pipeline> pipelines, Kept kept,
                         const OperationOptions& options) {
   if (pipelines.empty()) return scheduler_->barrier(options.after);
-  for (Pipeline& pipeline : pipelines) pipeline.tracer = &tracer_;
+  for (Pipeline& pipeline : pipelines) {
+    pipeline.tracer = &tracer_;
+    pipeline.validator = validator_.get();
+  }
   const auto all = std::make_shared<const std::vector<Pipeline>>(std::move(pipelines));
   auto cargo = std::make_shared<const Cargo>(std::move(kept), *all);
   const Pipeline& first = all->front();

@@ -136,6 +136,7 @@ class Engine : public std::enable_shared_from_this<Engine> {
   Simd simd_;
   unsigned threads_;
   backend::Tracer tracer_;
+  std::shared_ptr<backend::validation::Validator> validator_;
   Links links_;
   Birthplace birthplace_;
 

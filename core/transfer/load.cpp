@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "backend/validation/scope.hpp"
 #include "base/access.hpp"
 #include "transfer/engine.hpp"
 
@@ -36,6 +37,7 @@ Step Engine::fill_step(const Image& image, Caching caching, std::byte* to) {
       .run =
           [&image, caching, to, simd = simd_](const Chunk& chunk, Issuer*) {
             std::byte* into = to != nullptr ? to + chunk.first : chunk.last_stage;
+            backend::validation::Scope::host_writes(into, {.bytes = chunk.count});
             image.fill(chunk.first, {into, chunk.count}, simd, caching);
           },
       .gauge = image.only_reads() ? &links_.reading(image.checkpoint().path(), caching) : nullptr,

@@ -4,10 +4,13 @@
 #include <cstring>
 #include <memory>
 
+#include "backend/validation/scope.hpp"
 #include "hoist/units.hpp"
 
 namespace hoist::transfer {
 namespace {
+
+using backend::validation::Scope;
 
 /// What a host thread passes elements through; it stays in the processor's cache.
 constexpr std::uint64_t spare_half = 60 * kib;
@@ -58,6 +61,12 @@ void write_rows(const Stored& file, std::uint64_t offset, const std::byte* from,
   }
 }
 
+/// An end that is a file is null.
+void validate_on_host(const std::byte* to, const std::byte* from, const hoist_rows& rows) {
+  if (to != nullptr) Scope::host_writes(to, {0, rows.bytes, rows.count, rows.to_pitch});
+  if (from != nullptr) Scope::host_reads(from, {0, rows.bytes, rows.count, rows.from_pitch});
+}
+
 bool converts_in_place(const backend::Device* device, const Side& side, const Walk& walk) {
   if (side.kind == Side::Kind::file || !walk.is_one_row()) return false;
   return device == nullptr ||
@@ -90,7 +99,10 @@ struct Mover::Cursor {
       const Address source = from.at(next.from);
       if (issuer != nullptr) {
         issuer->copy(target, source, rows);
-      } else if (from.file != nullptr) {
+        continue;
+      }
+      validate_on_host(target.host, source.host, rows);
+      if (from.file != nullptr) {
         read_rows(target.host, *from.file, source.offset, rows);
       } else if (file != nullptr) {
         write_rows(*file, target.offset, source.host, rows);
@@ -152,6 +164,8 @@ void Mover::convert(const Cursor& to, const Cursor& from, std::uint64_t first, s
   if (issuer != nullptr) {
     issuer->convert(out.at(first), to_.dtype, in.at(first), from_.dtype, count);
   } else {
+    Scope::host_writes(out.at(first).host, {.bytes = count * to.size});
+    Scope::host_reads(in.at(first).host, {.bytes = count * from.size});
     cast(in.at(first).host, from_.dtype, out.at(first).host, to_.dtype, count,
          {.threads = 1, .simd = simd_, .bypass_cache = !scatters_});
   }

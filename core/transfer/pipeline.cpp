@@ -1,13 +1,17 @@
 #include "transfer/pipeline.hpp"
 
 #include <boost/container/small_vector.hpp>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <chrono>
 #include <optional>
+#include <string>
 #include <utility>
 
+#include "backend/validation/scope.hpp"
 #include "base/trace/host_span.hpp"
+#include "schedule/running.hpp"
 
 namespace hoist::transfer {
 namespace {
@@ -29,6 +33,7 @@ class Task {
   static Operation submit(std::shared_ptr<Task> task, std::shared_ptr<const void> kept,
                           schedule::Scheduler& scheduler, const OperationOptions& options,
                           schedule::Composite* whole) {
+    if (whole != nullptr) task->whole_id_ = whole->id();
     const Port* port = task->step().port;
     if (port == nullptr) {
       return scheduler.submit(
@@ -54,8 +59,19 @@ class Task {
   }
   [[nodiscard]] backend::Tracer& tracer() const { return *pieces_.front().pipeline->tracer; }
 
+  [[nodiscard]] std::string label() const {
+    std::string subject = backend::validation::label_of(*step().subject);
+    if (!subject.empty()) return subject;
+    if (whole_id_) return fmt::format("operation {}", *whole_id_);
+    if (step().port != nullptr) return {};  // the scheduler has said it
+    return fmt::format("operation {}", schedule::Running::current()->node.id);
+  }
+
   void run(Issuer* issuer) const {
+    const backend::validation::Scope scope(pieces_.front().pipeline->validator,
+                                           [&] { return label(); });
     for (const auto& [pipeline, chunk] : pieces_) pipeline->steps[step_].run(chunk, issuer);
+    if (issuer != nullptr) issuer->flush();
   }
 
   void run_on_host() const {
@@ -71,13 +87,13 @@ class Task {
     backend::StreamSpan span(tracer(), site.stream);
     Issuer issuer(*site.stream, site.index);
     run(&issuer);
-    issuer.flush();
     span.end(Activity::copy, *step().subject, bytes());
     step().port->bytes_copied += bytes();
   }
 
   Pieces pieces_;
   std::size_t step_;
+  std::optional<std::uint64_t> whole_id_;
   std::vector<Operation> after_;
   std::optional<Meter::Reading> reading_;
 };

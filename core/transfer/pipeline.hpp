@@ -52,7 +52,9 @@ struct Pipeline {
   /// bytes that all may have together.
   std::uint64_t batched_bytes = 0;
   std::uint64_t batch_limit = 0;
-  backend::Tracer* tracer = nullptr;  ///< set when it is started
+  // Set when it is started.
+  backend::Tracer* tracer = nullptr;
+  backend::validation::Validator* validator = nullptr;
 
   [[nodiscard]] bool is_staged() const noexcept {
     return stage_from != nullptr || stage_to != nullptr;

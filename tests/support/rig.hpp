@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <future>
 #include <initializer_list>
 #include <memory>
@@ -19,10 +20,12 @@ namespace hoist::testing_support {
 using Bytes = std::vector<std::byte>;
 
 /// The tests have the core linked in, so it finds neither the plugins nor their probe by itself.
+/// HOIST_TEST_VALIDATE has them run under the validation layer.
 inline Config config_for(const std::string& plugin_folder) {
   return Config()
       .set("plugins.paths", plugin_folder)
       .set("plugins.probe=false")
+      .set("plugins.validate", std::getenv("HOIST_TEST_VALIDATE") != nullptr ? "true" : "false")
       .set("transfers.cache=false");
 }
 

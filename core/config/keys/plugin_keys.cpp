@@ -53,6 +53,11 @@ constexpr std::array plugin_definitions{
         .description =
             "A change to a variable that begins like one of these has plugins tried again.",
         .store = [](Settings& s, Chosen, const Value& v) { s.plugins.probe_variables = v.items; }},
+    Key{.name = "plugins.validate",
+        .type = Type::flag,
+        .description = "Whether every call to a plugin is checked for a missing wait, a use after "
+                       "free and a copy out of range.",
+        .store = [](Settings& s, Chosen, const Value& v) { s.plugins.validate = v.number != 0; }},
     Key{.name = "backends.BACKEND.OPTION",
         .type = Type::text,
         .description = "Handed to that plugin as text. The plugin checks it when it starts.",
