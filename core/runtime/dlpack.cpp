@@ -12,6 +12,15 @@ namespace {
 constexpr std::int32_t dl_other = 12;
 constexpr std::int32_t dl_webgpu = 15;
 
+/// By the kind of a device's streams. An XPU's pointers belong to a context of Hoist's own, so they
+/// are no use to a oneAPI consumer.
+constexpr std::array<std::pair<NativeKind, std::int32_t>, 4> device_types{{
+    {NativeKind::cuda_stream, HOISTRT_DL_CUDA},
+    {NativeKind::hip_stream, HOISTRT_DL_ROCM},
+    {NativeKind::cl_queue, HOISTRT_DL_OPENCL},
+    {NativeKind::wgpu_queue, dl_webgpu},
+}};
+
 /// DLDataTypeCode for each dtype that has one.
 constexpr std::array<std::pair<DType, std::uint8_t>, 22> type_codes{{
     {DType::i8, HOISTRT_DL_INT},
@@ -54,17 +63,14 @@ std::optional<DType> dtype_of_dlpack(std::uint8_t code, unsigned bits) noexcept 
   return std::nullopt;
 }
 
-// An XPU's pointers belong to a context of Hoist's own, so they are no use to a oneAPI consumer.
 DLPackDevice dlpack_device_of(const Device& device) {
   if (device.info().host_addressable) return {};
   const auto id = static_cast<std::int32_t>(device.info().index);
-  switch (device.stream().native().kind) {
-    case NativeKind::cuda_stream: return {HOISTRT_DL_CUDA, id};
-    case NativeKind::hip_stream: return {HOISTRT_DL_ROCM, id};
-    case NativeKind::cl_queue: return {HOISTRT_DL_OPENCL, id};
-    case NativeKind::wgpu_queue: return {dl_webgpu, id};
-    default: return {dl_other, id};
+  const NativeKind streams = device.stream().native().kind;
+  for (const auto& [kind, type] : device_types) {
+    if (kind == streams) return {type, id};
   }
+  return {dl_other, id};
 }
 
 }  // namespace hoist

@@ -1,5 +1,8 @@
 """tools/abi-check tells growth of a C header from a change that would break its users."""
 
+import functools
+import shutil
+
 import pytest
 
 from conftest import ROOT, Command
@@ -70,6 +73,19 @@ def test_any_other_change_for_hosts_is_named(edits, named, tmp_path):
     assert named in check(edits, tmp_path, 1, HOST_HEADER)
 
 
-@pytest.mark.parametrize("name", ["plugin", "hoist"])
-def test_a_baseline_names_no_folder(name):
-    assert "='/" not in (ROOT / f"sdk/{name}.abi").read_text()
+def test_a_release_is_frozen_once_and_later_ones_add_to_it(tmp_path):
+    frozen, header = tmp_path / "frozen", tmp_path / "plugin.h"
+    shutil.copytree(ROOT / "tests/frozen/1.0", frozen / "1.0")
+    abi_check = functools.partial(Command(ROOT / "tools/abi-check"), "--frozen", frozen, header)
+
+    header.write_text(HEADER.read_text().replace(LIMITS, SWAPPED_LIMITS))
+    assert "frozen for good" in abi_check("--freeze", "1.0", status=2).stderr
+    assert "MAJOR.MINOR" in abi_check("--freeze", "../1.0", status=2).stderr
+    abi_check("--freeze", "1.1", status=1)
+    assert not (frozen / "1.1").exists()
+
+    header.write_text(HEADER.read_text().replace(*next(iter(APPENDED_FIELD.items()))))
+    abi_check("--freeze", "1.1")
+    assert "='/" not in (frozen / "1.1/plugin.abi").read_text()
+    header.write_text(HEADER.read_text())
+    assert "plugin.h of 1.1" in abi_check(status=1).stderr

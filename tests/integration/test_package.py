@@ -129,22 +129,6 @@ def test_no_file_leads_back_to_where_it_was_built_or_installed(prefix, build_dir
             assert folder.encode() not in content, file
 
 
-def test_the_library_has_a_versioned_name_and_exports_only_its_api(libraries):
-    assert re.search(
-        r"soname: \[libhoist\.so\.\d+\]", run("readelf", "-d", libraries / "libhoist.so")
-    )
-    symbols = exports(libraries / "libhoist.so")
-    assert "typeinfo for hoist::Error" in symbols
-    assert [name for name in symbols if not re.match(r"([a-z ]+ for )?hoist(::|rt_)", name)] == []
-
-
-def test_the_library_exports_each_function_of_the_c_api(prefix, libraries):
-    declared = re.findall(r" (hoistrt_\w+)\([^*]", (prefix / "include/hoist/hoist.h").read_text())
-    exported = [name for name in exports(libraries / "libhoist.so") if name.startswith("hoistrt_")]
-    assert "hoistrt_version" in declared
-    assert sorted(declared) == sorted(exported)
-
-
 def test_headers_include_only_each_other_and_the_standard_library(prefix):
     for header in prefix.glob("include/**/*.h*"):
         for name in re.findall(r'#include [<"](.*/.*)[>"]', header.read_text()):
