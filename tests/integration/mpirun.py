@@ -11,8 +11,8 @@ from conftest import ROOT
 SHARED_MEMORY = ("--mca", "btl", "self,vader")
 LOOPBACK = ("--mca", "btl", "self,tcp", "--mca", "btl_tcp_if_include", "lo")
 
-_OPTIONS = (
-    *("--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "--host", "localhost"),
+ON_THIS_MACHINE = (
+    *("--allow-run-as-root", "--oversubscribe", "--host", "localhost"),
     *("--mca", "pml", "ob1", "--mca", "oob_tcp_if_include", "lo", "--mca", "plm", "isolated"),
     # Ranks are killed at once after a failure, and not a second after being asked to end.
     *("--mca", "odls_base_sigkill_timeout", "0", "--timeout", "100"),
@@ -36,7 +36,7 @@ def mpirun(*commands, transport=SHARED_MEMORY):
     ranks = [word for command in commands for word in (":", "-n", "1", *map(str, command))]
     sanitizers = {name: f"{os.environ.get(name, '')}:{more}" for name, more in _SANITIZERS.items()}
     result = subprocess.run(
-        ["mpirun", *_OPTIONS, *transport, *ranks[1:]],
+        ["mpirun", "--bind-to", "none", *ON_THIS_MACHINE, *transport, *ranks[1:]],
         env=os.environ | sanitizers,
         stdin=subprocess.DEVNULL,
         capture_output=True,

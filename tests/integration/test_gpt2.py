@@ -7,37 +7,20 @@ import shutil
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
-from tokenizers import ByteLevelBPETokenizer
-from transformers import GPT2Config, GPT2LMHeadModel
 
-from gpt2_example import DEVICES, ON_CPU, Example, Reference, assert_agrees
+from gpt2_example import (
+    CONTEXT,
+    DEVICES,
+    ON_CPU,
+    PROMPT,
+    Example,
+    Reference,
+    assert_agrees,
+    save_tiny_model,
+)
 from mpirun import LOOPBACK, SHARED_MEMORY, mpirun, require_mpi
 
-PROMPT = "the hoist lifts the café's roof"
 TOKENS = 12
-CONTEXT = 48
-
-
-def save_tiny_model(folder, **settings):
-    tokenizer = ByteLevelBPETokenizer()
-    tokenizer.train_from_iterator(
-        [PROMPT, "a heavy load is lifted one layer at a time"],
-        min_frequency=1,
-        special_tokens=["<|endoftext|>"],
-        show_progress=False,
-    )
-    tokenizer.save_model(str(folder))
-
-    sizes = {"n_embd": 64, "n_head": 4, "n_layer": 6, "n_inner": 192, "n_positions": CONTEXT}
-    vocabulary = {"vocab_size": tokenizer.get_vocab_size(), "bos_token_id": 0, "eos_token_id": 0}
-    torch.manual_seed(1)
-    model = GPT2LMHeadModel(GPT2Config(**sizes, **vocabulary, **settings))
-    # Biases start at 0 and gains at 1, which would hide a kernel that mixes them up.
-    for parameter in model.parameters():
-        parameter.data += 0.2 * torch.randn_like(parameter)
-    model.save_pretrained(folder)
-    (folder / "generation_config.json").unlink()
-    return folder
 
 
 def edit_json(file, change):
