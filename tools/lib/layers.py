@@ -81,7 +81,7 @@ def visible_to(part: str) -> list[str]:
 
 def resolve(root: Path, file: str, header: str) -> str | None:
     """The file of this tree that an #include names, if it is one."""
-    for folder in [Path(file).parent, *SEARCHED]:
+    for folder in [str(Path(file).parent), *SEARCHED]:
         found = os.path.normpath(Path(folder, header))
         if (root / found).is_file():
             return found
