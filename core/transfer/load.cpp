@@ -52,8 +52,7 @@ std::vector<Pipeline> Engine::uploads(const Image& image, std::uint64_t bytes, C
                                       const Step& model, const Upload& upload, std::uint64_t most,
                                       Kept& kept) {
   const backend::Device& device = model.port->device;
-  const std::uint64_t slice =
-      std::min(most, model.port->upload.estimate().chunk_for(settings_.slice));
+  const std::uint64_t slice = model.port->upload.estimate().chunk_for(settings_.slice);
   std::vector<Pipeline> pipelines;
   std::uint64_t done = 0;
   const auto stage_until = [&](std::uint64_t end) {
@@ -63,9 +62,10 @@ std::vector<Pipeline> Engine::uploads(const Image& image, std::uint64_t bytes, C
     step.run = [upload](const Chunk& chunk, Issuer* issuer) {
       upload(*issuer, chunk, Address::of(chunk.last_stage));
     };
-    pipelines.push_back({.begin = image.within(done, end - done).front().offset,
+    const std::uint64_t begin = image.within(done, end - done).front().offset;
+    pipelines.push_back({.begin = begin,
                          .end = end,
-                         .chunk = std::min(slice, settings_.chunk),
+                         .chunk = even_chunk(end - begin, slice, std::min(most, settings_.chunk)),
                          .steps = {fill_step(image, caching, nullptr), std::move(step)},
                          .stage_to = &device});
   };
@@ -81,7 +81,8 @@ std::vector<Pipeline> Engine::uploads(const Image& image, std::uint64_t bytes, C
     step.run = [upload, mirror](const Chunk& chunk, Issuer* issuer) {
       upload(*issuer, chunk, Address::of(mirror.bytes.data()) + (chunk.first - mirror.offset));
     };
-    pipelines.push_back({mirror.offset, done, slice, {std::move(step)}});
+    const std::uint64_t chunk = even_chunk(done - mirror.offset, slice, most);
+    pipelines.push_back({mirror.offset, done, chunk, {std::move(step)}});
   }
   stage_until(bytes);
   return pipelines;

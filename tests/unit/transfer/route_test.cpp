@@ -134,6 +134,15 @@ TEST(Gauge, KeepsItsChunksWhenALinkLooksSlower) {
   EXPECT_NEAR(static_cast<double>(gauge.estimate().chunk_for(Seconds(0.002))), 2e6, 4096);
 }
 
+TEST(Chunks, GrowALittleToSpareAShortLastOne) {
+  constexpr std::uint64_t usual = 976 * kib;
+  EXPECT_EQ(transfer::even_chunk(4 * mib, usual, gib), mib);
+  EXPECT_EQ(transfer::even_chunk(4 * mib, usual, mib - 1), usual);  // no slot would hold it
+  EXPECT_EQ(transfer::even_chunk(3 * usual / 2, usual, gib), usual);
+  EXPECT_EQ(transfer::even_chunk(100, usual, gib), usual);
+  EXPECT_EQ(transfer::even_chunk(4 * mib, usual, 64 * kib), 64 * kib);
+}
+
 TEST(Gauge, IsMeasuredAgainOnlyIfItHasFallenOrItsEntryIsDamaged) {
   const TempDir folder;
   const std::filesystem::path file = folder.path() / "links";
