@@ -59,7 +59,7 @@ impl Runtime {
         work: impl FnOnce() -> Result<()> + Send + 'static,
     ) -> Result<Operation> {
         // SAFETY: the handle is live, and Hoist takes the function over.
-        self.submit(options, None, |options, made, message| unsafe {
+        self.schedule(options, None, |options, made, message| unsafe {
             let work = callback::function(work);
             ffi::hoistrt_operation_submit(self.raw(), &work, options, made, message)
         })
@@ -74,7 +74,7 @@ impl Runtime {
     ) -> Result<Operation> {
         let stream = device.stream()?;
         // SAFETY: the handles are live, and Hoist takes the function over.
-        self.submit(options, None, |options, made, message| unsafe {
+        self.schedule(options, None, |options, made, message| unsafe {
             let issue = callback::function(move || issue(&stream));
             ffi::hoistrt_operation_submit_to(
                 self.raw(),
@@ -98,7 +98,7 @@ impl Runtime {
 
     /// Lends `call` the options in their C form. The operation goes after what `stream` holds, and
     /// likewise after the arrival of any weight that it reads.
-    pub(crate) fn submit(
+    pub(crate) fn schedule(
         &self,
         options: OperationOptions<'_>,
         stream: Option<&Stream>,

@@ -109,7 +109,7 @@ impl Runtime {
     ) -> Result<Operation> {
         let (source, target) = (from.raw()?, to.raw()?);
         // SAFETY: the handles are live, and Hoist holds each view against its buffer.
-        self.submit(options, from.memory().leased_on, |options, made, message| unsafe {
+        self.schedule(options, from.memory().leased_on, |options, made, message| unsafe {
             ffi::hoistrt_operation_copy_view(self.raw(), &source, &target, options, made, message)
         })
     }
@@ -124,7 +124,7 @@ impl Runtime {
         options: OperationOptions<'_>,
     ) -> Result<Operation> {
         // SAFETY: the caller's.
-        self.submit(options, leased_on, |options, made, message| unsafe {
+        self.schedule(options, leased_on, |options, made, message| unsafe {
             ffi::hoistrt_operation_copy(self.raw(), &from, &to, options, made, message)
         })
     }
