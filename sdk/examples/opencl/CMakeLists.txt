@@ -2,7 +2,7 @@
 if(NOT TARGET hoist_plugin)
   cmake_minimum_required(VERSION 3.25)
   project(hoist-opencl-host LANGUAGES C)
-  find_package(hoist 0.1 REQUIRED)
+  find_package(hoist 1.0 REQUIRED)
   find_package(OpenCL REQUIRED)
 endif()
 
