@@ -7,10 +7,10 @@
 
 #include <cerrno>
 #include <system_error>
-#include <tuple>
 #include <utility>
 
 #include "base/fail.hpp"
+#include "base/file_witness.hpp"
 #include "base/trace/host_span.hpp"
 #include "hoist/text.hpp"
 
@@ -42,22 +42,9 @@ void require_regular(const std::filesystem::path& path, mode_t mode) {
   fail(ErrorCode::bad_file, "{}: is a {}, not a regular file", shown(path), kind);
 }
 
-bool is_same_time(const timespec& left, const timespec& right) {
-  return left.tv_sec == right.tv_sec && left.tv_nsec == right.tv_nsec;
-}
-
-/// Whether its links, owners, permissions or name are not what they were.
-bool has_other_attributes(const std::filesystem::path& path, const struct stat& then,
-                          const struct stat& now) {
-  const auto attributes = [](const struct stat& status) {
-    return std::tuple(status.st_nlink, status.st_uid, status.st_gid, status.st_mode);
-  };
-  struct stat named{};
-  return attributes(now) != attributes(then) || ::stat(path.c_str(), &named) != 0 ||
-         named.st_dev != now.st_dev || named.st_ino != now.st_ino;
-}
-
 }  // namespace
+
+File::File() = default;
 
 File::File(std::filesystem::path path) : File(std::move(path), O_RDONLY) {}
 
@@ -76,7 +63,8 @@ File::File(std::filesystem::path path, int flags) : File() {
   if (descriptor_ < 0 || ::fstat(descriptor_, &status) != 0) fail_to_open(path_, errno);
   require_regular(path_, status.st_mode);
   if (::fcntl(descriptor_, F_SETFL, 0) != 0) fail_to_open(path_, errno);
-  opened_ = status;
+  size_ = status.st_size;
+  witness_ = std::make_unique<FileWitness>(descriptor_, status);
 }
 
 File::File(File&& other) noexcept { *this = std::move(other); }
@@ -85,7 +73,8 @@ File& File::operator=(File&& other) noexcept {
   std::swap(path_, other.path_);
   std::swap(descriptor_, other.descriptor_);
   direct_ = other.direct_.exchange(direct_);
-  std::swap(opened_, other.opened_);
+  std::swap(size_, other.size_);
+  std::swap(witness_, other.witness_);
   return *this;
 }
 
@@ -112,23 +101,13 @@ void File::read(std::uint64_t offset, std::span<std::byte> into) const {
   }
 }
 
-// A write sets the modification time before it changes any byte. A tool may put that time back, but
-// not the time of the last change of any kind, so that one counts unless something else explains
-// it.
 void File::require_unchanged() const {
-  struct stat now{};
-  if (::fstat(descriptor_, &now) != 0) {
-    fail(ErrorCode::io, "{}: cannot be read: {}", shown(path_),
-         std::generic_category().message(errno));
+  if (const auto change = witness_->change()) {
+    fail(ErrorCode::io,
+         "{}: has changed while in use ({}); open it again, and replace a file that is in use by "
+         "renaming a new one over it",
+         shown(path_), *change);
   }
-  if (now.st_size == opened_.st_size && is_same_time(now.st_mtim, opened_.st_mtim) &&
-      (is_same_time(now.st_ctim, opened_.st_ctim) || has_other_attributes(path_, opened_, now))) {
-    return;
-  }
-  fail(ErrorCode::io,
-       "{}: has changed while in use (it has {} bytes, and had {} when it was opened); open it "
-       "again, and replace a file that is in use by renaming a new one over it",
-       shown(path_), now.st_size, size());
 }
 
 void File::write(std::uint64_t offset, std::span<const std::byte> bytes) const {

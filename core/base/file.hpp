@@ -1,16 +1,17 @@
 #pragma once
 
-#include <sys/stat.h>
-
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
 namespace hoist {
+
+class FileWitness;
 
 /// A regular file, open for reading from any number of threads.
 class File {
@@ -26,7 +27,7 @@ class File {
 
   [[nodiscard]] const std::filesystem::path& path() const noexcept { return path_; }
   /// As it was when the file was opened.
-  [[nodiscard]] std::uint64_t size() const noexcept { return opened_.st_size; }
+  [[nodiscard]] std::uint64_t size() const noexcept { return size_; }
 
   /// Fills all of `into`, or throws ErrorCode::io.
   void read(std::uint64_t offset, std::span<std::byte> into) const;
@@ -46,7 +47,7 @@ class File {
  private:
   static constexpr int unopened = -2;
 
-  File() = default;
+  File();
   File(std::filesystem::path path, int flags);
   /// A second descriptor, with O_DIRECT, opened on first use. Negative if that was refused.
   [[nodiscard]] int direct_descriptor() const;
@@ -54,7 +55,8 @@ class File {
   std::filesystem::path path_;
   int descriptor_ = -1;
   mutable std::atomic<int> direct_ = unopened;
-  struct stat opened_{};
+  std::uint64_t size_ = 0;
+  std::unique_ptr<FileWitness> witness_;
 };
 
 /// Whether this process may write a file of that size. To try would raise SIGXFSZ, which kills it.

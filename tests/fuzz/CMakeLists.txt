@@ -14,8 +14,9 @@ link_libraries(fmt::fmt Boost::headers nlohmann_json::nlohmann_json Threads::Thr
 
 file(GLOB readers CONFIGURE_DEPENDS ${core}/checkpoint/*.cpp ${core}/config/*.cpp
   ${core}/config/keys/*.cpp ${core}/tensor/layouts/*.cpp)
-set(named base/cgroup base/draft_file base/environment base/file base/file_cache base/machine
-  base/pages base/text base/units policy/names tensor/dtype tensor/layout tensor/layout_registry)
+set(named base/cgroup base/draft_file base/environment base/file base/file_cache base/file_witness
+  base/machine base/pages base/text base/units policy/names tensor/dtype tensor/layout
+  tensor/layout_registry)
 list(TRANSFORM named REPLACE .+ ${core}/\\0.cpp)
 add_library(hoist_objects OBJECT ${readers} ${named})
 include(${core}/config/defaults.cmake)

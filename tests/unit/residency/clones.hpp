@@ -85,7 +85,7 @@ class Clones : public testing::Test {
       tensors.push_back({name + ".lora_down.weight", "F32", {1, side}, bytes_from(down)});
     }
     const auto path = folder.path() / ("adapter" + std::to_string(shade));
-    write_safetensors(path, tensors);
+    if (!std::filesystem::exists(path)) write_safetensors(path, tensors);
     return Adapter::open(path);
   }
 
