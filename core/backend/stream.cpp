@@ -20,6 +20,7 @@ std::string name_stream(const Device& device, Stream::Purpose purpose) {
 
 Stream::Stream(std::shared_ptr<const Device> device, Purpose purpose)
     : device_(std::move(device)),
+      purpose_(purpose),
       name_(name_stream(*device_, purpose)),
       calls_(std::make_shared<Calls>(*device_)) {
   device_->call("create a stream", device_->table().stream_create,
@@ -47,6 +48,21 @@ Stream::Timeline& Stream::timeline_of(std::uint64_t tick) const noexcept {
   return *line;
 }
 
+/// Null if it would have another native handle than the application knows.
+hoist_stream* Stream::successor() const {
+  hoist_stream* handle = nullptr;
+  if (native_.kind != HOIST_NATIVE_NONE && device_->capabilities().import) {
+    device_->call("import a stream", device_->groups().import.stream_import, native_, &handle);
+    return handle;
+  }
+  hoist_native native{};
+  device_->call("create a stream", device_->table().stream_create,
+                static_cast<std::uint32_t>(purpose_), &handle, &native);
+  if (purpose_ == Purpose::transfer || native.value == native_.value) return handle;
+  device_->release(device_->table().stream_destroy, handle);
+  return nullptr;
+}
+
 void Stream::renew() noexcept try {
   // More than the marks that other threads may be making on the failed timeline.
   constexpr std::uint64_t margin = std::uint64_t{1} << 32;
@@ -54,14 +70,8 @@ void Stream::renew() noexcept try {
   const std::lock_guard lock(mutex_);
   if (!timeline().has_failed) return;
   auto next = std::make_unique<Timeline>();
-  if (native_.kind != HOIST_NATIVE_NONE) {
-    device_->call("import a stream", device_->groups().import.stream_import, native_,
-                  &next->handle);
-  } else {
-    hoist_native none{};
-    device_->call("create a stream", device_->table().stream_create,
-                  std::uint32_t{HOIST_STREAM_COMPUTE}, &next->handle, &none);
-  }
+  next->handle = successor();
+  if (next->handle == nullptr) return;
   next->origin = std::max(timeline().origin, latest_mark_.tick) + margin;
   next->failed = std::move(timelines_);
   timelines_ = std::move(next);
@@ -92,8 +102,9 @@ void Stream::follow(const Fence& fence) {
 
   const std::lock_guard lock(mutex_);
   for (Leader& known : leaders_) {
-    if (known.stream.owner_before(fence.stream) || fence.stream.owner_before(known.stream))
+    if (known.stream.owner_before(fence.stream) || fence.stream.owner_before(known.stream)) {
       continue;
+    }
     known.tick = std::max(known.tick, fence.tick);
     return;
   }
@@ -272,6 +283,7 @@ void Stream::synchronize() {
 
 void Stream::drain() noexcept {
   if (ThreadRole::served() == this || device_->birthplace().is_inherited()) return;
+  Timeline& line = timeline();
   // A second try, in case the mark failed and the stream did not.
   for (int attempt = 0; attempt < 2; ++attempt) {
     try {
@@ -281,6 +293,15 @@ void Stream::drain() noexcept {
       calls_->await_all();
     }
   }
+  // A plugin may refuse to mark a stream that has failed.
+  try {
+    std::unique_lock lock(mutex_);
+    const std::uint64_t latest = latest_mark_.tick;
+    lock.unlock();
+    wait(latest);
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): it has stopped either way
+  }
+  line.has_failed = true;
 }
 
 }  // namespace hoist::backend

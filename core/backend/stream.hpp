@@ -94,8 +94,9 @@ class Stream {
   /// Waits until nothing queued can touch memory any more, whether or not the stream has failed,
   /// or until the device is stuck.
   void drain() noexcept;
-  /// If a wait has found it failed, lets it take work again, with the same native handle. Earlier
-  /// ticks go on reporting the failure. It stays failed if the device does not allow that.
+  /// If a wait or `drain` has found it failed, lets it take work again, with the same native
+  /// handle. Earlier ticks go on reporting the failure. It stays failed if the device does not
+  /// allow that.
   void renew() noexcept;
   /// Changes with each renewal. Work that was queued across one may have been dropped.
   [[nodiscard]] std::uint64_t generation() const noexcept { return timeline().origin; }
@@ -125,6 +126,7 @@ class Stream {
 
   [[nodiscard]] Timeline& timeline() const noexcept { return *current_; }
   [[nodiscard]] Timeline& timeline_of(std::uint64_t tick) const noexcept;
+  [[nodiscard]] hoist_stream* successor() const;
   [[nodiscard]] Vigil::Pulse pulse() const;
   void refuse_wait_for_caller() const;
   [[nodiscard]] std::uint64_t progress(std::uint64_t tick, std::chrono::nanoseconds timeout) const;
@@ -132,6 +134,7 @@ class Stream {
   void release_until(std::uint64_t tick);
 
   std::shared_ptr<const Device> device_;
+  Purpose purpose_ = Purpose::compute;
   std::string name_;
   const std::shared_ptr<Calls> calls_;
   hoist_native native_{};

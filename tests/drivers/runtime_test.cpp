@@ -1,6 +1,7 @@
 // The public API over the vendors' plugins on their doubles. A violation or a leak fails a test.
 #include <algorithm>
 #include <cstring>
+#include <functional>
 #include <optional>
 
 #include "drivers/double.hpp"
@@ -30,24 +31,59 @@ struct Vendor {
   const std::string_view* image;
   NativeKind stream_kind;
   const char* lose_second_device;
+  const char* invalid_value;  ///< a status after which the device works on
+  std::vector<std::string> stream_calls;
   const char* peer_call;  ///< null if a peer copy is an ordinary one to the driver
 };
 void PrintTo(const Vendor& vendor, std::ostream* out) { *out << vendor.label; }  // NOLINT
 
 const std::vector<Vendor> vendors{
 #ifdef CUDA_DOUBLE_FILE
-    {"Cuda", "cuda", CUDA_DOUBLE_FILE, ImageFormat::ptx, &embedded::conform_ptx,
-     NativeKind::cuda_stream, "lose=1:0:700", "cuMemcpyPeerAsync"},
+    {"Cuda",
+     "cuda",
+     CUDA_DOUBLE_FILE,
+     ImageFormat::ptx,
+     &embedded::conform_ptx,
+     NativeKind::cuda_stream,
+     "lose=1:0:700",
+     "1",
+     {"cuStreamWaitEvent", "cuEventQuery", "cuEventRecord", "cuMemcpyHtoDAsync_v2"},
+     "cuMemcpyPeerAsync"},
 #endif
 #ifdef HIP5_DOUBLE_FILE
-    {"Hip5", "rocm", HIP5_DOUBLE_FILE, ImageFormat::hip_source, &embedded::conform_hip,
-     NativeKind::hip_stream, "lose=1:0:700", "hipMemcpyPeerAsync"},
-    {"Hip6", "rocm", HIP6_DOUBLE_FILE, ImageFormat::hip_source, &embedded::conform_hip,
-     NativeKind::hip_stream, "lose=1:0:700", "hipMemcpyPeerAsync"},
+    {"Hip5",
+     "rocm",
+     HIP5_DOUBLE_FILE,
+     ImageFormat::hip_source,
+     &embedded::conform_hip,
+     NativeKind::hip_stream,
+     "lose=1:0:700",
+     "1",
+     {"hipStreamWaitEvent", "hipEventQuery", "hipEventRecord", "hipMemcpyAsync"},
+     "hipMemcpyPeerAsync"},
+    {"Hip6",
+     "rocm",
+     HIP6_DOUBLE_FILE,
+     ImageFormat::hip_source,
+     &embedded::conform_hip,
+     NativeKind::hip_stream,
+     "lose=1:0:700",
+     "1",
+     {"hipStreamWaitEvent", "hipEventQuery", "hipEventRecord", "hipMemcpyAsync"},
+     "hipMemcpyPeerAsync"},
 #endif
 #ifdef LEVEL_ZERO_DOUBLE_FILE
-    {"LevelZero", "xpu", LEVEL_ZERO_DOUBLE_FILE, ImageFormat::spirv, &embedded::conform_spirv,
-     NativeKind::ze_command_list, "loss=reported,lose=1:0:0x70000001", nullptr},
+    {"LevelZero",
+     "xpu",
+     LEVEL_ZERO_DOUBLE_FILE,
+     ImageFormat::spirv,
+     &embedded::conform_spirv,
+     NativeKind::ze_command_list,
+     "loss=reported,lose=1:0:0x70000001",
+     "0x78000004",
+     {"zeCommandListAppendWaitOnEvents", "zeEventQueryStatus", "zeCommandListAppendBarrier",
+      "zeCommandListAppendMemoryCopy"},
+     nullptr},
 #endif
 };
 
@@ -284,6 +320,37 @@ TEST_P(OnADouble, ALostDeviceFailsItsOperationsAndLeasesWhileAnotherVendorsGoesO
     for (std::size_t i = 0; i < file.layers(); ++i) lost_model.lease(i, doomed.stream()).release();
   }));
   expect_right_pass(runtime, spared, model, file);
+}
+
+TEST_P(OnADouble, AModelStreamsAgainAfterOneCallOnAStreamHasFailed) {
+  const LayeredModel file(4, 64 * kib);
+  const Runtime runtime = start();
+  const Device device = second(runtime);
+  const Model model = runtime.load(file.open(), device, {.memory = 128 * kib});
+  expect_right_pass(runtime, device, model, file);
+  int errors = 0;
+  const auto works = [&](const std::function<void()>& body) {
+    try {
+      body();
+      return true;
+    } catch (const Error& error) {
+      EXPECT_NE(error.code(), ErrorCode::device_lost) << error.what();
+      ++errors;
+      return false;
+    }
+  };
+  for (const std::string& call : vendor.stream_calls) {
+    for (const char* nth : {":1:", ":2:", ":5:"}) {
+      driver.set("fail=" + call + nth + vendor.invalid_value);
+      // Each group whose load has failed says so once.
+      for (int tries = 0, right = 0; right < 3; ++tries) {
+        ASSERT_LT(tries, 20) << call << nth;
+        right += works([&] { expect_right_pass(runtime, device, model, file); }) ? 1 : 0;
+        works([&] { device.stream().synchronize(); });
+      }
+    }
+  }
+  EXPECT_GT(errors, 0);
 }
 
 INSTANTIATE_TEST_SUITE_P(Runtime, OnADouble, testing::ValuesIn(vendors),

@@ -56,7 +56,8 @@ class HOIST_API Stream {
   /// Notes when the stream gets this far (Capabilities::timing).
   [[nodiscard]] Timestamp timestamp() const;
 
-  /// Waits for all that has been queued.
+  /// Waits for all that has been queued. If work has failed it throws that, once, and the stream
+  /// takes work again.
   void synchronize() const;
 
  private:

@@ -222,7 +222,8 @@ typedef struct hoist_plugin {
    * may outlive it. */
   void (*stream_destroy)(hoist_device* device, hoist_stream* stream);
   /* [mark] Returns a tick greater than all before it. The stream reaches that tick when all that
-   * was queued earlier, through its native handle too, has finished. Ticks start above 0. */
+   * was queued earlier, through its native handle too, has finished. Ticks start above 0. After
+   * queued work has failed on a device that is not lost, it should still give one to wait for. */
   hoist_status (*stream_mark)(hoist_device* device, hoist_stream* stream, uint64_t* tick,
                               hoist_message* message);
   /* [wait] Blocks until the stream reaches `tick` or the timeout passes, without spinning for
@@ -317,7 +318,8 @@ typedef struct hoist_group_unified {
 
 /* [import] Wraps the application's own objects, which memory_free and stream_destroy then leave
  * alive. A null stream value is the vendor's default stream, where there is one. A native kind
- * that is not this backend's is HOIST_INVALID_ARGUMENT. */
+ * that is not this backend's is HOIST_INVALID_ARGUMENT. Each import starts a new timeline, which
+ * is how the host goes on with the native handle of a stream that has failed. */
 typedef struct hoist_group_import {
   uint32_t struct_size;
   hoist_status (*memory_import)(hoist_device* device, hoist_native native, uint64_t bytes,

@@ -135,6 +135,8 @@ class Progress {
     status_ = error.status();
   }
 
+  [[nodiscard]] hoist_status status() const noexcept { return status_; }
+
   /// Needs no lock: reason_ is written once, before status_.
   void throw_failure() const {
     if (const hoist_status status = status_; status != HOIST_OK) throw Error(status, reason_);
@@ -274,7 +276,8 @@ class EventTimeline : public Stream {
     bool running = false;
     hoist_message ignored;
     guard(&ignored, [&] {
-      if (!last_event_) {
+      if (!last_event_ || (last_covers_ < marked_ && last_event_->passed())) {
+        last_covers_ = marked_;
         last_event_ = create_event();
         record(*last_event_);
         given_up_ = now + longest_run_on;
@@ -286,7 +289,11 @@ class EventTimeline : public Stream {
 
   std::uint64_t mark_locked() {
     if (pool_->empty()) progress_->advance(0);
-    throw_if_failed();
+    if (const hoist_status status = progress_->status(); status == HOIST_DEVICE_LOST) {
+      throw_if_failed();
+    } else if (status != HOIST_OK) {
+      return ++marked_;  // a wait for it reports the failure, once the stream has stopped
+    }
     auto mark = std::make_shared<detail::Progress::Mark>(
         detail::Progress::Mark{marked_ + 1, pool_->lend(), leaders_});
     auto& event = mark->loan->event;
@@ -310,6 +317,7 @@ class EventTimeline : public Stream {
   std::vector<detail::Progress::Leader> leaders_;  // followed since the last mark
   std::atomic<std::uint64_t> marked_ = 0;          // read without the lock
   std::unique_ptr<Event> last_event_;              // recorded after a failure
+  std::uint64_t last_covers_ = 0;                  // the latest tick before it
   std::chrono::steady_clock::time_point given_up_;
 };
 
