@@ -108,7 +108,6 @@ void BlockCache::free(Block& block) noexcept {
   if (birthplace_.is_inherited()) return;
   std::list<Slab> idle;  // freed after the lock
   const auto lock = lock_heap();
-  if (block.slab->users == 1) budget_->note_room();
   if (is_closed_) {
     heap_.give_back(block, heap_.settled(), 0);
     idle = heap_.remove_idle(UINT64_MAX);
@@ -193,8 +192,6 @@ std::uint64_t BlockCache::release(std::uint64_t bytes, Wait wait) {
   idle = heap_.remove_idle(bytes);
   std::uint64_t released = 0;
   for (const Slab& slab : idle) released += slab.bytes;
-  // Nothing tells us when the rest settles, so whoever went short should ask again.
-  if (released < bytes && heap_.idle_bytes() > 0) budget_->note_room();
   return released;
 }
 

@@ -6,9 +6,7 @@
 namespace hoist::memory {
 
 Budget::Budget(std::uint64_t limit, std::shared_ptr<Budget> parent)
-    : parent_(std::move(parent)),
-      epoch_(parent_ ? parent_->epoch_ : std::make_shared<std::atomic<std::uint64_t>>(0)),
-      limit_(limit) {}
+    : parent_(std::move(parent)), limit_(limit) {}
 
 Budget::Receipt Budget::take(std::uint64_t bytes) {
   Receipt from_parent;
@@ -26,7 +24,6 @@ Budget::Receipt Budget::take(std::uint64_t bytes) {
             const std::lock_guard lock(self->mutex_);
             self->taken_ -= bytes;
             self->update_levels();
-            self->note_room();
           }};
 }
 
@@ -40,7 +37,7 @@ void Budget::note_peak() {
 bool Budget::set_limit(std::uint64_t limit) {
   const std::lock_guard lock(mutex_);
   if (limit < taken_) return false;
-  if (limit > limit_.exchange(limit)) note_room();
+  limit_ = limit;
   update_levels();
   return true;
 }
@@ -60,7 +57,7 @@ void Budget::update_levels() noexcept {
 
 void Budget::impose(std::uint64_t limit) {
   const std::lock_guard lock(mutex_);
-  if (limit > limit_.exchange(limit)) note_room();
+  limit_ = limit;
   update_levels();
 }
 

@@ -67,17 +67,12 @@ class Budget : public std::enable_shared_from_this<Budget> {
   /// Notes a cache that draws on this budget, and so on its parent.
   void add_cache(const std::weak_ptr<Cache>& cache);
 
-  /// Rises whenever room may have grown. Budgets with a common parent share it.
-  [[nodiscard]] std::uint64_t epoch() const noexcept { return *epoch_; }
-  void note_room() noexcept { ++*epoch_; }
-
  private:
   [[nodiscard]] std::uint64_t own_untaken() const noexcept;
   [[nodiscard]] std::vector<std::shared_ptr<Cache>> caches() const;
   void update_levels() noexcept;
 
   std::shared_ptr<Budget> parent_;
-  std::shared_ptr<std::atomic<std::uint64_t>> epoch_;
 
   mutable std::mutex mutex_;  // guards changes to all below; taken before the parent's
   std::atomic<std::uint64_t> limit_;

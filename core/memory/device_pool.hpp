@@ -67,8 +67,6 @@ class DevicePool {
 
   /// What the budget would let `try_allocate` have, once pending frees have finished.
   [[nodiscard]] std::uint64_t room() const { return budget_->room(); }
-  /// Rises whenever room may have grown. Takes no lock.
-  [[nodiscard]] std::uint64_t room_epoch() const noexcept { return budget_->epoch(); }
   /// Whether host.memory, and not the device's own budget, is what limits it.
   [[nodiscard]] bool is_capped_by_host() const {
     return device_->info().shares_host_memory && budget_->figures().is_lowered;

@@ -123,13 +123,10 @@ HostPool::Pin HostPool::pin(const backend::Device& device, std::span<std::byte> 
 
 /// `pin_of` finds it until the last copy is destroyed. Then it goes to the cache, if there is one.
 HostPool::Block HostPool::lend(Pinned parts, const std::weak_ptr<PinnedCache>& cache) {
-  const auto take_back = [ranges = ranges_, host = host_, cache](Pinned* lent) {
+  const auto take_back = [ranges = ranges_, cache](Pinned* lent) {
     const std::unique_ptr<Pinned> pinned(lent);
     ranges->remove(*pinned);
-    if (const auto keeper = cache.lock()) {
-      keeper->keep(std::move(*pinned));
-      host->note_room();
-    }
+    if (const auto keeper = cache.lock()) keeper->keep(std::move(*pinned));
   };
   const std::shared_ptr<Pinned> pinned(new Pinned(std::move(parts)), take_back);
   ranges_->add(*pinned, pinned);

@@ -161,19 +161,15 @@ TEST_F(StreamOrder, AStreamIsLetGoOnceItsBlocksHaveSettled) {
   EXPECT_TRUE(dropped.expired());
 }
 
-TEST_F(StreamOrder, RoomCountsTheCacheAndItsEpochRisesWhenThatMayHaveGrown) {
+TEST_F(StreamOrder, RoomCountsTheCache) {
   Buffer buffer = sim.allocate(3 * mib, first);
   EXPECT_EQ(pool.room(), mib);
   first.run(gate.waiter());
-  std::uint64_t epoch = pool.room_epoch();
   buffer = {};
   EXPECT_EQ(pool.room(), 4 * mib);
-  EXPECT_GT(pool.room_epoch(), epoch);
 
   pool.set_evictor([](std::uint64_t, bool) -> std::uint64_t { throw std::logic_error("evicted"); });
-  epoch = pool.room_epoch();
   EXPECT_FALSE(pool.try_allocate(2 * mib));
-  EXPECT_GT(pool.room_epoch(), epoch);
   gate.open();
   first.synchronize();
   const auto slab = pool.try_allocate(2 * mib);
