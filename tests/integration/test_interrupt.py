@@ -53,6 +53,13 @@ def test_a_run_ends_amid_an_hour_of_kernels_and_leaves_its_files(
     assert "The run was interrupted." in (tmp_path / "run.html").read_text()
 
 
+def test_a_run_ends_though_its_driver_hangs(hoist, layers_file, tmp_path):
+    arguments = ["run", layers_file, "--device", "sim", "--metrics", tmp_path / "metrics.txt"]
+    arguments += ["--set", "backends.sim.fail_with=hang", "--set", "backends.sim.fail_at=elapsed:1"]
+    arguments += ["--trace", tmp_path / "trace.json", "--passes", 1_000_000]
+    assert interrupt(hoist, arguments, b"loading").endswith("hoist: error: interrupted\r\n")
+
+
 def test_an_interrupted_conversion_leaves_the_old_file_and_nothing_else(hoist, tmp_path):
     model, out = tmp_path / "holes.safetensors", tmp_path / "out.safetensors"
     size = 1 << 30

@@ -1,5 +1,11 @@
 """Imports, Ctrl-C, forks and the end of the interpreter, each in a process of its own."""
 
+import contextlib
+import signal
+import subprocess
+import sys
+import textwrap
+
 import pytest
 
 from programs import run_program
@@ -55,6 +61,34 @@ INTERRUPTED = """
 )
 def test_ctrl_c_ends_a_wait_and_all_goes_on_working(wait, layers_file):
     assert run_program(INTERRUPTED.format(wait=wait), layers_file) == "h.1.bias\n"
+
+
+@pytest.mark.parametrize("block", ["with runtime", "if runtime"])
+def test_further_ctrl_cs_end_a_program_whose_device_hangs(block, layers_file):
+    program = f"""
+        import signal, sys
+        import hoist
+
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        hangs = {{"backends.sim.fail_at": "transfer:1", "backends.sim.fail_with": "hang"}}
+        runtime = hoist.Runtime(hangs)
+        {block}:
+            model = runtime.load(sys.argv[1], "sim")
+            model.lease(0).release()
+            print(flush=True)
+            model.device.stream().synchronize()
+    """
+    command = [sys.executable, "-c", textwrap.dedent(program), layers_file]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        try:
+            process.stdout.readline()
+            for _ in range(120):
+                process.send_signal(signal.SIGINT)
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    process.wait(0.5)
+            assert process.returncode == -signal.SIGINT
+        finally:
+            process.kill()
 
 
 def test_the_interpreter_exits_in_the_middle_of_work(layers_file):

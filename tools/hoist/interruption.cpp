@@ -4,9 +4,11 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <chrono>
 #include <csignal>
 #include <cstdlib>
 #include <exception>
+#include <future>
 #include <mutex>
 #include <thread>
 #include <utility>
@@ -32,6 +34,20 @@ void on_signal(int number) {
   handle_signals(SIG_DFL);
   caught_signal = number;
   sem_post(&watcher_bell);
+}
+
+/// It may need a lock that a thread holds inside a driver that hangs.
+void try_in_time(const std::function<void()>& wind_up) {
+  constexpr std::chrono::seconds limit{5};
+  std::packaged_task<void()> task(wind_up);
+  std::future<void> done = task.get_future();
+  try {
+    std::thread(std::move(task)).detach();
+    if (done.wait_for(limit) == std::future_status::ready) return done.get();
+    write_error("gave up writing the files, since a driver or a disk does not answer");
+  } catch (const std::exception& error) {
+    write_error(error.what());
+  }
 }
 
 }  // namespace
@@ -63,11 +79,7 @@ void Interruption::await_signal() {
   const std::lock_guard lock(innermost_mutex);
   ProgressBar::stop_all();
   if (innermost != nullptr) {
-    try {
-      if (innermost->wind_up_) innermost->wind_up_();
-    } catch (const std::exception& error) {
-      write_error(error.what());
-    }
+    if (innermost->wind_up_) try_in_time(innermost->wind_up_);
     innermost->ended_.wait_for(innermost->grace_);
   }
   write_error("interrupted");

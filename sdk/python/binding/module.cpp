@@ -10,6 +10,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param): nano
   nb::set_leak_warnings(false);
   watch_forks();
   nb::module_::import_("atexit").attr("register")(nb::cpp_function([] {
+    const FatalInterrupt interrupt;
     if (!PyRuntime::close_all()) abandon_handles();
     leave_interpreter();
   }));
