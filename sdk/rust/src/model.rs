@@ -9,7 +9,7 @@ use crate::text::{self, Strings};
 use crate::{ffi, Device, Error, Patch, Result, Runtime};
 
 /// Tensors that are used together, and therefore leased and moved together.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Group {
     /// What it is leased by.
     pub name: String,

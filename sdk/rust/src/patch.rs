@@ -24,6 +24,7 @@ impl Adapter {
 
 /// One use of an adapter. A model keeps what it needs of it.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct Patch<'a> {
     /// What to add.
     pub adapter: &'a Adapter,
@@ -31,7 +32,12 @@ pub struct Patch<'a> {
     pub strength: f32,
 }
 
-impl Patch<'_> {
+impl<'a> Patch<'a> {
+    /// The adapter at that strength.
+    pub fn new(adapter: &'a Adapter, strength: f32) -> Self {
+        Self { adapter, strength }
+    }
+
     pub(crate) fn raw(&self) -> ffi::hoistrt_patch {
         ffi::hoistrt_patch {
             struct_size: struct_size::<ffi::hoistrt_patch>(),

@@ -107,7 +107,7 @@ fn a_patch_changes_the_clone_and_not_the_base() -> Result<()> {
     let delta = |name: &str| (name.into(), vec![WIDTH], vec![4.0; WIDTH]);
     let file = rig.folder.safetensors("delta.safetensors", &[delta("h.2.bias"), delta("stray")]);
     let adapter = Adapter::open(file)?;
-    let patches = [Patch { adapter: &adapter, strength: 0.25 }];
+    let patches = [Patch::new(&adapter, 0.25)];
     let base = rig.runtime.load(rig.options())?;
     let clones = [
         base.with_patches(&patches)?,
