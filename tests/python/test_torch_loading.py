@@ -70,6 +70,7 @@ def test_without_strictness_a_loaded_weight_may_be_absent(site):
 def test_what_has_no_values_anywhere_is_named(site):
     # Once transformers has loaded a model, torch.device("meta") may no longer apply to linspace.
     module = Tower().to("meta")
+    module.head.weight = module.embedding.weight  # which `to` has untied
     with pytest.raises(hoist.InvalidArgumentError, match=r'"ramp".*empty_weights'):
         site.offload(module, site.file)
     with pytest.raises(hoist.NotFoundError, match=r'no checkpoint.*"positions"'):

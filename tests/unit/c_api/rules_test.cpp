@@ -252,8 +252,9 @@ TEST_F(CApi, TheElementsOfAnArrayLieTheirStructSizeApart) {
 }
 
 TEST_F(CApi, ANameWithANulIsNeverCutShort) {
-  const std::string in_group = write("group.safetensors", {filled(R"(a\u0000b.weight)", 1)});
-  const std::string in_weight = write("weight.safetensors", {filled(R"(h.0.a\u0000b)", 1)});
+  using namespace std::string_literals;
+  const std::string in_group = write("group.safetensors", {filled("a\0b.weight"s, 1)});
+  const std::string in_weight = write("weight.safetensors", {filled("h.0.a\0b"s, 1)});
   hoistrt_model_options options = model_options();
   options.path = in_group.c_str();
   EXPECT_TRUE(

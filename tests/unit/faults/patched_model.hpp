@@ -14,8 +14,9 @@
 namespace hoist::testing_support {
 
 /// A checkpoint whose layer N is the matrix "h.N.w.weight", and two adapters for its even layers.
-/// Leased as f32, layer 0 is widened and patched by the device, layer 1 is decoded by it, and the
-/// others are patched by the host. All values are small whole numbers, so all that is exact.
+/// Leased as f32, layer 0 is widened and patched by a device that has room, layer 1 is decoded by
+/// it, and the others are patched by the host. All values are small whole numbers, so all that is
+/// exact.
 class PatchedModel {
  public:
   static constexpr std::uint64_t side = 32;

@@ -35,7 +35,7 @@ Model load_streamed(const Runtime& runtime, const PatchedModel& file, const char
                     std::vector<Patch> patches = {}) {
   Model model =
       runtime.load(file.open(), runtime.device(device),
-                   {.memory = 28 * kib, .dtype = DType::f32, .patches = std::move(patches)});
+                   {.memory = 20 * kib, .dtype = DType::f32, .patches = std::move(patches)});
   EXPECT_GT(model.plan().streamed_bytes, 0);
   return model;
 }
@@ -47,6 +47,13 @@ void stream_twice(const Runtime& runtime, const PatchedModel& file) {
 
 void switch_patches(const Runtime& runtime, const PatchedModel& file) {
   const Model first = load_streamed(runtime, file, "sim:0", file.patches(1));
+  file.run({{first, 1}, {first.with_patches(file.patches(2)), 2}});
+}
+
+/// A device widens and patches weights only where the budget leaves it scratch memory.
+void switch_resident_patches(const Runtime& runtime, const PatchedModel& file) {
+  const Model first = runtime.load(file.open(), runtime.device("sim:0"),
+                                   {.dtype = DType::f32, .patches = file.patches(1)});
   file.run({{first, 1}, {first.with_patches(file.patches(2)), 2}});
 }
 
@@ -76,8 +83,8 @@ bool fails(const std::function<void()>& body) try {
 /// One runtime, in which one call fails.
 class Trial {
  public:
-  Trial(const Scenario& scenario, const PatchedModel& file, std::string kind, unsigned call)
-      : scenario_(scenario), file_(file), kind_(std::move(kind)), call_(call) {}
+  Trial(const Scenario& scenario, const PatchedModel& file, std::string kind, std::string call)
+      : scenario_(scenario), file_(file), kind_(std::move(kind)), call_(std::move(call)) {}
 
   /// Returns the hook that failed, or nothing if there were not that many calls.
   std::optional<std::string> run() {
@@ -88,7 +95,11 @@ class Trial {
       if (!fails([&] { std::ignore = runtime.device("sim"); })) check_aftermath(runtime);
     }
     EXPECT_EQ(file_.wrong(), 0);
-    return read_report();
+    std::optional<std::string> hook = read_report();
+    // Staging stays pageable if its pinning is what failed.
+    EXPECT_TRUE(host_.pinned_bytes == host_.staging_bytes ||
+                (hook == "pin" && host_.pinned_bytes < host_.staging_bytes));
+    return hook;
   }
 
   bool has_failed = false;
@@ -100,14 +111,13 @@ class Trial {
     return make_runtime({"backends.sim.devices=2", "backends.sim.memory=1MiB",
                          scenario_.has_peers ? "backends.sim.peer=on" : "backends.sim.peer=off",
                          "backends.sim.fail_device=" + std::to_string(scenario_.faulty),
-                         "backends.sim.fail_at=any:" + std::to_string(call_),
-                         "backends.sim.fail_with=" + kind_,
+                         "backends.sim.fail_at=" + call_, "backends.sim.fail_with=" + kind_,
                          "backends.sim.report_file=" + report().string(), "transfers.chunk=4KiB",
                          "host.numa=false", "logging.level=off"});
   }
 
   /// A stream that has failed says so once. Then the job may meet the fault, if it has not yet.
-  void check_aftermath(const Runtime& runtime) const {
+  void check_aftermath(const Runtime& runtime) {
     const Device faulty = runtime.device("sim:" + std::to_string(scenario_.faulty));
     const Device other = runtime.device("sim:" + std::to_string(1 - scenario_.faulty));
     fails([&] { runtime.synchronize({other}); });
@@ -124,8 +134,8 @@ class Trial {
       fails([&] { device.empty_cache(); });
       fails([&] { EXPECT_EQ(device.memory().reserved_bytes, 0) << device.info().id; });
     }
-    EXPECT_EQ(runtime.host_memory().reserved_bytes, 0);
-    EXPECT_EQ(runtime.host_memory().pinned_bytes, runtime.host_memory().staging_bytes);
+    host_ = runtime.host_memory();
+    EXPECT_EQ(host_.reserved_bytes, 0);
   }
 
   /// The plugin's own count.
@@ -142,7 +152,8 @@ class Trial {
   const Scenario& scenario_;
   const PatchedModel& file_;
   std::string kind_;
-  unsigned call_;
+  std::string call_;
+  HostMemoryStats host_;  // at the end
 };
 
 class FaultSweep : public testing::TestWithParam<std::tuple<Scenario, std::string>> {};
@@ -155,14 +166,21 @@ TEST_P(FaultSweep, EachGivesAClearErrorOrTheRightBytesAndLeavesNothingBehind) {
   unsigned count = 0;
   for (; !HasFailure(); ++count) {
     SCOPED_TRACE("at call " + std::to_string(count + 1));
-    Trial trial(scenario, file, kind, count + 1);
+    Trial trial(scenario, file, kind, "any:" + std::to_string(count + 1));
     const std::optional<std::string> hook = trial.run();
     EXPECT_FALSE(HasFailure()) << "the hook was " << hook.value_or("none");
     if (!hook) break;
     ++faults[*hook];
     errors += trial.has_failed ? 1 : 0;
   }
-  for (const std::string& hook : scenario.hooks) EXPECT_TRUE(faults.contains(hook)) << hook;
+  // Threads make their calls in no fixed order, so counting them all may step over a rare one.
+  for (const std::string& hook : scenario.hooks) {
+    Trial trial(scenario, file, kind, hook + ":1");
+    EXPECT_EQ(trial.run(), hook);
+    ++count;
+    ++faults[hook];
+    errors += trial.has_failed ? 1 : 0;
+  }
   EXPECT_GT(errors, 0);
 
   std::cout << scenario.name << ", " << kind << ": " << count << " faults, " << errors
@@ -174,9 +192,9 @@ TEST_P(FaultSweep, EachGivesAClearErrorOrTheRightBytesAndLeavesNothingBehind) {
 std::vector<Scenario> scenarios() {
   return {{"streaming",
            stream_twice,
-           {"describe", "open", "allocate", "pin", "transfer", "convert", "decode", "timestamp",
-            "wait"}},
-          {"patch_switch", switch_patches, {"prepare", "low_rank", "copy", "call"}},
+           {"describe", "open", "allocate", "pin", "transfer", "decode", "timestamp", "wait"}},
+          {"patch_switch", switch_patches, {"prepare", "copy", "call"}},
+          {"resident_patch_switch", switch_resident_patches, {"convert", "low_rank"}},
           {"staged_source", copy_across, {"query", "stream", "pin", "copy", "mark", "cache"}, 0},
           {"staged_target", copy_across, {"allocate", "copy", "transfer"}, 1},
           {"peer_source", copy_across, {"allocate", "copy", "transfer"}, 0, true},
