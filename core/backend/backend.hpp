@@ -45,6 +45,7 @@ class Backend {
   [[nodiscard]] const hoist_plugin& table() const noexcept { return table_; }
   [[nodiscard]] hoist_backend* handle() const noexcept { return handle_; }
   [[nodiscard]] std::span<const Description> devices() const noexcept { return devices_; }
+  [[nodiscard]] const Log& log() const noexcept { return services_.log(); }
   /// Null unless its calls are validated.
   [[nodiscard]] validation::Validator* validator() const noexcept { return validator_; }
 

@@ -35,6 +35,7 @@ void Device::lose(Health health, std::string reason) const {
   const std::lock_guard lock(mutex_);
   if (health <= health_) return;
   if (health == Health::stuck) quarantine(shared_from_this());
+  if (!is_lost()) backend_->log()(LogLevel::warning, "{}: is lost from now on: {}", id(), reason);
   loss_ = std::move(reason);
   health_ = health;
 }

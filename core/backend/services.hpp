@@ -33,6 +33,7 @@ class Services {
   Services& operator=(const Services&) = delete;
 
   [[nodiscard]] const hoist_host* host() const noexcept { return &host_; }
+  [[nodiscard]] const Log& log() const noexcept { return log_; }
 
  private:
   std::string backend_;

@@ -66,6 +66,7 @@ void expose(Exposition& out, const DeviceMetrics& device) {
 
   const MemoryStats& memory = device.memory;
   out.set_labels(id);
+  out.add("device_lost", "1 once the device is lost.", device.is_lost ? 1 : 0);
   out.add("device_memory_bytes", "All the memory that the device has.", memory.total_bytes);
   out.add("device_free_bytes", "Free by the driver's estimate, or cached.", memory.free_bytes);
   out.add("device_budget_bytes", "The most that Hoist may reserve.", memory.budget_bytes);

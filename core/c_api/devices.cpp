@@ -33,9 +33,7 @@ std::uint32_t flags_of(const DeviceInfo& info) {
 hoistrt_status hoistrt_device_find(const hoistrt_runtime* runtime, const char* id,
                                    hoistrt_device** device, hoistrt_message* message) {
   return make(device, message, [&] {
-    const Runtime& owner = need(runtime, "runtime").runtime;
-    const bool is_auto = lower_case(need_text(id, "id")) == "auto";
-    return hoistrt_device{is_auto ? owner.best_device() : owner.device(id)};
+    return hoistrt_device{need(runtime, "runtime").runtime.device(need_text(id, "id"))};
   });
 }
 

@@ -31,7 +31,7 @@ Change plan_change(const Settings& in_force, const Settings& wanted) {
       case TakesEffect::at_once: changed.applied.push_back(dotted(path)); break;
       case TakesEffect::at_next_load: changed.at_next_load.push_back(dotted(path)); break;
       case TakesEffect::at_restart:
-        changed.need_restart.push_back(dotted(path));
+        changed.at_restart.push_back(dotted(path));
         next.assignments.erase(path);
         if (before.contains(path)) next.assignments.insert(*pair);
         break;

@@ -26,6 +26,8 @@ DeviceProfile Device::profile() const {
   return state_->profile(std::min(now.free_bytes, unused));
 }
 
+bool Device::is_lost() const noexcept { return state_->is_lost(); }
+
 MemoryStats Device::memory() const { return state_->open().pool->stats(); }
 
 void Device::set_budget(std::uint64_t bytes) const {

@@ -54,6 +54,11 @@ NamedModel Runtime::named(std::string_view name, const ModelOptions& options) co
     NamedModel model{Checkpoint::open(settings.file), std::nullopt, overridden(options, settings)};
     model.options.name = key;
     if (!settings.devices.empty()) model.device = device(settings.devices.front());
+    if (model.device && model.device->is_lost() && settings.devices.size() == 1) {
+      parts_->commons.log(LogLevel::warning, "models.{}: {} is lost, so it goes to another device",
+                          printable(key), model.device->info().id);
+      model.device.reset();
+    }
     if (settings.memory) {
       const Device chosen = model.device ? *model.device : device_for(model.options.role);
       model.options.memory = settings.memory->of(chosen.info().total_bytes);

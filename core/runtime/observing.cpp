@@ -90,7 +90,7 @@ Metrics Runtime::metrics() const {
     metrics.devices.push_back({device.info(), device.memory(), queue(device).status(),
                                transfers.links().port(open).bytes_copied,
                                transfers.estimate(open).bandwidth,
-                               tracer.recorder()->stalls_of(open.id())});
+                               tracer.recorder()->stalls_of(open.id()), open.is_lost()});
   }
   return metrics;
 }

@@ -256,10 +256,10 @@ Reload Runtime::reload(const Config& config) const {
   const auto turn = take_turn(commons);
   const auto in_force = parts_->settings();
   config::Change change = config::plan_change(*in_force, *Access::settings(config));
-  std::vector<std::string>& need_restart = change.keys.need_restart;
-  if (std::ranges::count(need_restart, "policy.tables") == 0 &&
+  std::vector<std::string>& at_restart = change.keys.at_restart;
+  if (std::ranges::count(at_restart, "policy.tables") == 0 &&
       parts_->read_policy_tables() != parts_->policy_tables) {
-    need_restart.emplace_back("policy.tables");
+    at_restart.emplace_back("policy.tables");
   }
 
   Transition(commons, parts_->devices, in_force,
@@ -267,7 +267,7 @@ Reload Runtime::reload(const Config& config) const {
       .carry_out();
   log_keys(commons.log, LogLevel::info, "changed", change.keys.applied);
   log_keys(commons.log, LogLevel::info, "changed for the next load", change.keys.at_next_load);
-  log_keys(commons.log, LogLevel::warning, "unchanged until a restart", need_restart);
+  log_keys(commons.log, LogLevel::warning, "unchanged until a restart", at_restart);
   return std::move(change.keys);
 }
 

@@ -180,6 +180,7 @@ std::vector<Device> Runtime::distinct_devices() const {
 }
 
 Device Runtime::device(std::string_view id) const {
+  if (lower_case(id) == "auto") return best_device();
   return Access::make<Device>(parts_->devices.find(id));
 }
 

@@ -123,6 +123,7 @@ def test_a_budget_of_nothing_is_too_small_rather_than_unlimited(hoist, layers_fi
         ("copy:40", "error"),
         ("copy:40", "device_lost"),
         ("transfer:40", "device_lost"),
+        ("transfer:40", "hang"),
     ],
 )
 def test_a_device_fault_is_a_failure_and_not_a_hang(hoist, layers_file, fail_at, fail_with):
@@ -133,4 +134,12 @@ def test_a_device_fault_is_a_failure_and_not_a_hang(hoist, layers_file, fail_at,
         "--set",
         f"backends.sim.fail_with={fail_with}",
     )
-    assert "sim:0" in hoist.error("run", layers_file, *flags, *fault, status=1)
+    if fail_with == "hang":
+        fault += ("--set", "devices.sim.timeout=1s")
+    result = hoist("run", layers_file, *flags, *fault, status=1)
+    *warnings, error = result.stderr.splitlines()
+    assert result.stdout == ""
+    assert error.startswith("hoist: error: ")
+    assert "sim:0" in error
+    lost = [] if fail_with == "error" else ["hoist: warning: sim:0: is lost from now on"]
+    assert [warning[:42] for warning in warnings] == lost

@@ -73,7 +73,7 @@ struct ConfigKey {
 struct Reload {
   std::vector<std::string> applied;
   std::vector<std::string> at_next_load;  ///< models that are loaded already stay as they are
-  std::vector<std::string> need_restart;  ///< these keep their old values
+  std::vector<std::string> at_restart;    ///< these keep their old values
 };
 
 /// The settings of a runtime. A value: copies are independent. Whatever is set later wins, and

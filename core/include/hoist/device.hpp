@@ -30,6 +30,9 @@ class HOIST_API Device {
  public:
   [[nodiscard]] const DeviceInfo& info() const noexcept;
   [[nodiscard]] Capabilities capabilities() const;
+  /// Whether its driver has reported it lost, or it has stopped answering. That is for good.
+  /// ErrorCode::device_lost alone does not tell, since work that depends on it gets that too.
+  [[nodiscard]] bool is_lost() const noexcept;
   /// For a question to the Policy. Its free bytes are no more than an explicit budget leaves.
   [[nodiscard]] DeviceProfile profile() const;
 

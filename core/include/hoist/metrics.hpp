@@ -29,6 +29,7 @@ struct DeviceMetrics {
   double link_bandwidth = 0;       ///< bytes a second from the host, as transfers have found it
   /// In the order of `stall_causes`. Only a trace times the device, so they grow while one runs.
   std::array<StallTotal, stall_causes.size()> stalls{};
+  bool is_lost = false;
 };
 
 /// Totals count from the start of the runtime.

@@ -72,11 +72,12 @@ class HOIST_API Runtime {
   /// ErrorCode::bad_file if it is rejected.
   // NOLINTNEXTLINE(modernize-use-nodiscard): it is called for its effect
   PluginInfo add_plugin(const std::filesystem::path& file) const;
-  /// "cuda:1", "cuda:UUID", or "cuda" for index 0. Starts that backend alone. Throws
-  /// ErrorCode::not_found, with the reason.
+  /// "cuda:1", "cuda:UUID", "cuda" for index 0, or "auto" for the best. Starts that backend alone.
+  /// Throws ErrorCode::not_found, with the reason.
   [[nodiscard]] Device device(std::string_view id) const;
   /// The first device of the first backend in `plugins.prefer` that has one. A software device
-  /// is the last resort, and a simulated one must be listed there. Chosen once.
+  /// is the last resort, and a simulated one must be listed there. It stays the same
+  /// unless it is lost.
   [[nodiscard]] Device best_device() const;
   /// Why, with each backend and device that it passed over.
   [[nodiscard]] std::string best_device_reason() const;
@@ -94,7 +95,8 @@ class HOIST_API Runtime {
   /// Loads what `named` gives.
   [[nodiscard]] Model load(std::string_view name, const ModelOptions& options = {}) const;
   /// Opens the config's [models.NAME]. What that sets replaces what `options` say, but its patches
-  /// are added. Throws ErrorCode::not_found, with the names that there are.
+  /// are added, and its one device is left out if that is lost. Throws ErrorCode::not_found, with
+  /// the names that there are.
   [[nodiscard]] NamedModel named(std::string_view name, const ModelOptions& options = {}) const;
   [[nodiscard]] std::vector<std::string> model_names() const;
   /// What `load` would choose now, on that device or else by role. Loads nothing.

@@ -3,7 +3,7 @@
 
 HOIST_RECORD(ConfigProblem, "ConfigProblem", origin, key, message, suggestion, is_warning);
 HOIST_RECORD(Setting, "Setting", key, value, origin);
-HOIST_RECORD(Reload, "Reload", applied, at_next_load, need_restart);
+HOIST_RECORD(Reload, "Reload", applied, at_next_load, at_restart);
 
 namespace hoist::python {
 

@@ -82,6 +82,8 @@ nb::class_<PyDevice> bind_device(nb::module_& module) {
            [](const PyDevice& self) {
              return to_python(self.call(std::mem_fn(&Device::capabilities)));
            })
+      .def_prop_ro("is_lost",
+                   [](const PyDevice& self) { return self.call(std::mem_fn(&Device::is_lost)); })
       .def("memory",
            [](const PyDevice& self) { return to_python(self.call(std::mem_fn(&Device::memory))); })
       .def(

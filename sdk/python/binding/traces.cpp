@@ -12,7 +12,7 @@ HOIST_RECORD(Verdict, "Verdict", device, bound_by, summary, advice, start, end, 
              idle, stalled_by, copying, bytes_copied, reading, bytes_read);
 HOIST_RECORD(StallTotal, "StallTotal", count, time);
 HOIST_RECORD(DeviceMetrics, "DeviceMetrics", info, memory, queue, bytes_copied, link_bandwidth,
-             stalls);
+             stalls, is_lost);
 HOIST_RECORD(Metrics, "Metrics", devices, host_memory, host_queue, models, is_tracing,
              dropped_events, dropped_messages);
 

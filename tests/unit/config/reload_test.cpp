@@ -59,7 +59,7 @@ TEST_F(Reloading, WhatIsOnlySpeltDifferentlyIsNoChangeAndLeavesTheApplicationsBu
   sim.set_budget(3 * mib);
   const Reload result = reload_with("[devices.SIM]\nmemory = '2048 K'\n[scheduler]\ndepth = 2");
   EXPECT_EQ(result.applied, Keys{});
-  EXPECT_EQ(result.need_restart, Keys{});
+  EXPECT_EQ(result.at_restart, Keys{});
   EXPECT_EQ(sim.memory().budget_bytes, 3 * mib);
 }
 
@@ -148,7 +148,7 @@ TEST_F(Reloading, WhatNeedsARestartIsNamedEachTimeAndKeepsItsOldValue) {
     const Reload result = reload_with(toml);
     EXPECT_EQ(testing::internal::GetCapturedStderr(),
               "hoist: warning: unchanged until a restart: devices.sim.streams, scheduler.depth\n");
-    EXPECT_EQ(result.need_restart, (Keys{"devices.sim.streams", "scheduler.depth"}));
+    EXPECT_EQ(result.at_restart, (Keys{"devices.sim.streams", "scheduler.depth"}));
     EXPECT_EQ(result.applied.size(), round == 0 ? 1 : 0);
   }
   EXPECT_EQ(in_force("scheduler.depth"), "2");
@@ -160,13 +160,12 @@ TEST_F(Reloading, AnEditedPolicyTableNeedsARestart) {
   const std::filesystem::path table = folder.path() / "ours.toml";
   write_file(table, std::string("version = 1"));
   const Runtime ruled(config_with("policy.tables = ['ours.toml']\nlogging.level = 'off'"));
-  EXPECT_EQ(ruled.reload().need_restart, Keys{});
+  EXPECT_EQ(ruled.reload().at_restart, Keys{});
   write_file(table, std::string("version = 1\nrule.ours.f16 = false"));
-  EXPECT_EQ(ruled.reload().need_restart, Keys{"policy.tables"});
+  EXPECT_EQ(ruled.reload().at_restart, Keys{"policy.tables"});
   std::filesystem::remove(table);
-  EXPECT_EQ(ruled.reload().need_restart, Keys{"policy.tables"});
-  EXPECT_EQ(ruled.reload(ruled.config().set("policy.tables=[]")).need_restart,
-            Keys{"policy.tables"});
+  EXPECT_EQ(ruled.reload().at_restart, Keys{"policy.tables"});
+  EXPECT_EQ(ruled.reload(ruled.config().set("policy.tables=[]")).at_restart, Keys{"policy.tables"});
 }
 
 TEST_F(Reloading, TheLogLevelChangesAtOnce) {

@@ -14,7 +14,7 @@ TEST(LostDevice, IsPassedOverAndItsModelsLoadOnAnother) {
   const Runtime runtime = make_runtime(
       {"backends.sim.devices=2", "backends.sim.fail_device=0", "backends.sim.fail_at=call:9",
        "backends.sim.fail_with=device_lost", "plugins.prefer=sim", "logging.level=off",
-       "models.m.file=" + file.path().string(), "models.m.dtype=f32",
+       "models.m.file=" + file.path().string(), "models.m.dtype=f32", "models.m.device=sim:0",
        "models.m.patches=" + file.adapter_path(1).string()});
   const Checkpoint source = file.open();
   const Model named = runtime.load("m");
@@ -27,6 +27,10 @@ TEST(LostDevice, IsPassedOverAndItsModelsLoadOnAnother) {
                      [&] { file.run({{named, 1}}); }));
 
   // The old handles are still there.
+  EXPECT_TRUE(named.device().is_lost());
+  EXPECT_NE(to_prometheus(runtime.metrics()).find("hoist_device_lost{device=\"sim:0\"} 1\n"),
+            std::string::npos);
+  EXPECT_EQ(runtime.device("auto").info().id, "sim:1");
   EXPECT_EQ(runtime.best_device().info().id, "sim:1");
   EXPECT_NE(runtime.best_device_reason().find("sim:0: it is lost"), std::string::npos);
   const Model named_again = runtime.load("m");
@@ -72,6 +76,7 @@ TEST(LostDevice, FailsAStreamThatFollowsItOnlyUntilThatIsSynchronized) {
   EXPECT_THROW(other.stream().synchronize(), Error);
   runtime.submit(other, count).wait();
   EXPECT_EQ(runs, 1);
+  EXPECT_FALSE(other.is_lost());
   EXPECT_EQ(runtime.best_device().info().id, "sim:1");
 }
 
@@ -139,11 +144,13 @@ TEST_P(SelfWait, ForWhatDependsOnItsOwnStreamIsAnError) {
   EXPECT_EQ(read_back(runtime, buffer, {.after = {*behind}}), sent);
 }
 
-TEST_P(SelfWait, ForALeaseThatNeedsTheRoomOfWhatIsQueuedBehindItIsAnError) {
+TEST_P(SelfWait, ForALeaseThatNeedsTheRoomOfWhatIsQueuedBehindItNeverHangs) {
   const LayeredModel file(2, 64 * kib);
   const Model model = runtime.load(file.open(), device, {.memory = 64 * kib, .prefetch = false});
-  EXPECT_TRUE(is_refused([&] { file.check_on(stream, model.lease(0, stream), 0); },
-                         [&] { std::ignore = model.lease(1, stream); }));
+  // Where a stream loads the group, that one does the waiting, and the lease returns.
+  EXPECT_EQ(static_cast<bool>(is_refused([&] { file.check_on(stream, model.lease(0, stream), 0); },
+                                         [&] { std::ignore = model.lease(1, stream); })),
+            !device.info().simulated);
   file.run(model, stream);
 }
 

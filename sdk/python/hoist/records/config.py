@@ -23,4 +23,4 @@ class ConfigProblem:
 class Reload:
     applied: list[str]
     at_next_load: list[str]
-    need_restart: list[str]
+    at_restart: list[str]

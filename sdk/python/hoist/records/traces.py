@@ -77,6 +77,7 @@ class DeviceMetrics:
     bytes_copied: int
     link_bandwidth: float
     stalls: dict[StallCause, StallTotal]
+    is_lost: bool
 
 
 @dataclass(frozen=True, slots=True)
