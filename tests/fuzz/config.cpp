@@ -45,8 +45,8 @@ class ConfigTarget : public Target {
     std::vector<std::string> all{
         "[plugins]\npaths = ['/a', '~/b']\nprobe_timeout = '1.5s'\naliases.hip = 'rocm'\n",
         "[devices.\"sim:1\"]\nmemory = \"75%\" # most\nstreams = 0x2\n[backends.sim]\nx = 2.10\n",
-        "[models.a]\nfile = 'm'\ndevice = ['sim', 'cpu:0']\ndtype = 'f16'\nrole = 'decoder'\n"
-        "patches = ['p', { file = \"\"\"q\"\"\", strength = 0.5 }]\n",
+        "[models.a]\nfile = 'm'\ndevice = ['sim', 'cpu:0']\ndtype = 'f16'\nrole = 'decoder'\n",
+        "[models.a]\nfile = 'm'\npatches = ['p', { file = \"\"\"q\"\"\", strength = 0.5 }]\n",
         "[[models.a.patches]]\nfile = 'p'\n[host\nmemory: 1979-05-27T07:32:00Z\n",
         "plugins.prefer=[\"cuda\", \"cpu\"]",
         "host.pinned=2GiB"};

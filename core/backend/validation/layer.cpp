@@ -29,12 +29,13 @@ void wrap_device_hooks(hoist_plugin& hooks) {
   };
   hooks.device_open = [](hoist_backend* backend, std::uint32_t index, hoist_device** device,
                          hoist_message* message) {
-    const auto& [table, inner, validator] = Instance::of(backend);
-    const hoist_status status = table.device_open(inner, index, device, message);
+    const Instance& instance = Instance::of(backend);
+    const hoist_plugin& table = instance.table;
+    const hoist_status status = table.device_open(instance.inner, index, device, message);
     if (status != HOIST_OK) return status;
-    return plugin::guard(message, [&table = table, &validator = *validator, index, device] {
-      *device = reinterpret_cast<hoist_device*>(
-          new Wrapped(table, *device, fmt::format("{}:{}", table.name, index), validator));
+    return plugin::guard(message, [&] {
+      *device = reinterpret_cast<hoist_device*>(new Wrapped(
+          table, *device, fmt::format("{}:{}", table.name, index), *instance.validator));
     });
   };
   hooks.device_close = [](hoist_device* device) { delete &Wrapped::of(device); };

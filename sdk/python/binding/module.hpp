@@ -50,7 +50,7 @@ void def_closing(nb::class_<T>& type, const char* name, Close close) {
       .def("__enter__", [](nb::handle self) { return nb::borrow(self); })
       .def("__exit__", [close](T& self, const nb::args& exception) {
         std::optional<FatalInterrupt> second;
-        if (exception.size() > 0 && exception[0].is(nb::handle(PyExc_KeyboardInterrupt)))
+        if (!exception.empty() && exception[0].is(nb::handle(PyExc_KeyboardInterrupt)))
           second.emplace();
         close(self);
       });

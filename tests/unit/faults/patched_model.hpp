@@ -48,9 +48,9 @@ class PatchedModel {
     const Stream stream = model.device().stream();
     for (std::size_t layer = 0; layer < depth; ++layer) {
       const Lease lease = model.lease(layer, stream);
-      const std::vector<float>& expected = expected_[shade * depth + layer];
-      stream.run([this, &expected, found = lease["w.weight"].data<void>()] {
-        ++(std::memcmp(found, expected.data(), layer_bytes) == 0 ? right_ : wrong_);
+      const void* expected = expected_[shade * depth + layer].data();
+      stream.run([this, expected, found = lease["w.weight"].data<void>()] {
+        ++(std::memcmp(found, expected, layer_bytes) == 0 ? right_ : wrong_);
       });
     }
   }
