@@ -20,7 +20,7 @@ install(TARGETS ${built_plugins} hoist-probe DESTINATION lib/hoist COMPONENT whe
 
 install(CODE [[
   file(GET_RUNTIME_DEPENDENCIES LIBRARIES "$<TARGET_FILE:hoist>" RESOLVED_DEPENDENCIES_VAR libraries
-       PRE_INCLUDE_REGEXES "^lib(fmt|hwloc|md|spdlog|tomlplusplus)\\." PRE_EXCLUDE_REGEXES ".*")
+       PRE_INCLUDE_REGEXES "^lib(fmt|hwloc|md|spdlog)\\." PRE_EXCLUDE_REGEXES ".*")
   foreach(library IN LISTS libraries)
     cmake_path(GET library FILENAME name)
     file(REAL_PATH ${library} file)

@@ -27,8 +27,11 @@ target_include_directories(hoist_objects PUBLIC include .)
 target_compile_definitions(hoist_objects PRIVATE BOOST_DLL_USE_STD_FS)
 target_link_libraries(hoist_objects
   PUBLIC hoist_tensor hoist_shared_parts hoist::plugin fmt::fmt Boost::headers Threads::Threads
-  PRIVATE spdlog::spdlog nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus ${CMAKE_DL_LIBS}
-          PkgConfig::hwloc PkgConfig::libmd)
+  PRIVATE spdlog::spdlog nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS} PkgConfig::hwloc
+          PkgConfig::libmd)
+# Only the headers of toml++: see config/toml_parser.hpp.
+target_include_directories(hoist_objects SYSTEM PRIVATE
+  $<TARGET_PROPERTY:tomlplusplus::tomlplusplus,INTERFACE_INCLUDE_DIRECTORIES>)
 
 add_library(hoist SHARED)
 add_library(hoist::hoist ALIAS hoist)

@@ -1,6 +1,4 @@
 // TOML to entries. The only file of config/ that includes toml++.
-#include <toml++/toml.h>
-
 #include <algorithm>
 #include <map>
 #include <optional>
@@ -10,6 +8,7 @@
 #include "base/fail.hpp"
 #include "base/text.hpp"
 #include "config/sources.hpp"
+#include "config/toml_parser.hpp"
 
 namespace hoist::config {
 namespace {

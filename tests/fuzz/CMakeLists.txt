@@ -20,9 +20,6 @@ set(named base/cgroup base/draft_file base/environment base/file base/file_cache
 list(TRANSFORM named REPLACE .+ ${core}/\\0.cpp)
 add_library(hoist_objects OBJECT ${readers} ${named})
 include(${core}/config/defaults.cmake)
-# toml++ is compiled from its headers, so that it is checked and guides the fuzzer too. Like the
-# library that Hoist links, it has no assertions.
-target_compile_options(hoist_objects PRIVATE "-DTOML_ASSERT(condition)=void(0)")
 
 # What the readers refer to, but no input steers.
 file(GLOB rest CONFIGURE_DEPENDS ${core}/base/trace/*.cpp ${core}/tensor/simd/*.cpp)

@@ -50,6 +50,14 @@ TEST(ConfigProblems, ASyntaxErrorHidesNoOtherAndCausesNone) {
   EXPECT_EQ(lines_with_problems("host.threads = 0\nplugins.prefer = ["), Numbers{2});
 }
 
+TEST(ConfigProblems, ALetterBeyondAsciiIsNotTakenForWhiteSpace) {
+  EXPECT_EQ(lines_with_problems("ключ = 1\n[host]\nthreads é= 1\nmemory = 8§\nnuma = 、"),
+            (Numbers{1, 3, 4, 5}));
+  Config config;
+  config.read_text("plugins.paths = [\"\"\"/a/\\\n  é\"\"\"]");
+  EXPECT_THAT(shown(config, "plugins.paths"), testing::HasSubstr("/a/é"));
+}
+
 TEST(ConfigProblems, AFenceThatWasPastedAlongIsNamed) {
   const auto problems = problems_in("```toml\n[host]\nthreads = 1\n```");
   ASSERT_EQ(problems.size(), 2);
