@@ -55,7 +55,7 @@ TEST(ConfigProblems, ALetterBeyondAsciiIsNotTakenForWhiteSpace) {
             (Numbers{1, 3, 4, 5}));
   Config config;
   config.read_text("plugins.paths = [\"\"\"/a/\\\n  é\"\"\"]");
-  EXPECT_THAT(shown(config, "plugins.paths"), testing::HasSubstr("/a/é"));
+  EXPECT_EQ(shown(config, "plugins.paths"), R"(["/a/é"])");
 }
 
 TEST(ConfigProblems, AFenceThatWasPastedAlongIsNamed) {
