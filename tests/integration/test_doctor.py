@@ -144,7 +144,8 @@ def test_a_device_that_others_have_filled(doctor, tmp_path):
     assert "sim:0 has only 1.0 GiB of its 8.0 GiB free" in findings(report, "device")[0]
 
 
-def test_the_sources_of_the_config_are_listed_in_order(doctor, tmp_path):
+def test_the_sources_of_the_config_are_listed_in_order(doctor, tmp_path, monkeypatch):
+    monkeypatch.delenv("HOIST_PLUGINS__VALIDATE", raising=False)  # it would be one more source
     file = tmp_path / "deploy.toml"
     write(file, '[host]\nthreads = 1\npinned = "1GiB"\nmemory = "2GiB"')
     env = {"HOIST_HOST__THREADS": "2", "HOIST_SYSTEM_DIR": str(tmp_path / "etc")}
