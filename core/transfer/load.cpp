@@ -52,7 +52,8 @@ std::vector<Pipeline> Engine::uploads(const Image& image, std::uint64_t bytes, C
                                       const Step& model, const Upload& upload, std::uint64_t most,
                                       Kept& kept) {
   const backend::Device& device = model.port->device;
-  const std::uint64_t slice = model.port->upload.estimate().chunk_for(settings_.slice);
+  const std::uint64_t slice =
+      model.port->upload.estimate().chunk_for(model.port->slice_of_weights(settings_.slice));
   std::vector<Pipeline> pipelines;
   std::uint64_t done = 0;
   const auto stage_until = [&](std::uint64_t end) {

@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 
+#include "backend/blocking.hpp"
 #include "backend/device.hpp"
 #include "memory/device_pool.hpp"
 #include "transfer/gauge.hpp"
@@ -17,6 +18,11 @@ struct Port {
   /// Without pinned memory, staging would only add a copy.
   [[nodiscard]] bool takes_pageable_memory() const noexcept {
     return !device.capabilities().pinning || device.info().shares_host_memory;
+  }
+  /// How long a chunk of weights should take. A blocking driver has no next copy waiting, so its
+  /// link idles after each call until a thread wakes.
+  [[nodiscard]] Seconds slice_of_weights(Seconds usual) const noexcept {
+    return backend::is_blocking(device.table()) ? 2 * usual : usual;
   }
 
   const backend::Device& device;
