@@ -98,19 +98,27 @@ Buffer BlockCache::hand_out(Block& block, std::uint64_t bytes, std::unique_lock<
   peak_active_bytes_ = std::max(peak_active_bytes_, heap_.used_bytes() + outside_bytes_);
   backend::Memory* const memory = block.slab->memory.get();
   const std::uint64_t offset = block.offset;
+  if (!self_) self_ = shared_from_this();
   lock.unlock();
-  std::shared_ptr<const void> owner(&block, Free{shared_from_this(), &block});
+  std::shared_ptr<const void> owner(&block, Free{this, &block});
   return Access::make<Buffer>(std::shared_ptr<backend::Memory>(std::move(owner), memory), offset,
                               bytes);
 }
 
+/// For a closed cache. The caller lets go of the result after the lock.
+std::shared_ptr<BlockCache> BlockCache::self_if_done() noexcept {
+  return heap_.used_bytes() == 0 ? std::move(self_) : nullptr;
+}
+
 void BlockCache::free(Block& block) noexcept {
   if (birthplace_.is_inherited()) return;
+  std::shared_ptr<BlockCache> last;
   std::list<Slab> idle;  // freed after the lock
   const auto lock = lock_heap();
   if (is_closed_) {
     heap_.give_back(block, heap_.settled(), 0);
     idle = heap_.remove_idle(UINT64_MAX);
+    last = self_if_done();
     return;
   }
   if (!heap_.is_settled(block.lane)) {
@@ -198,6 +206,7 @@ std::uint64_t BlockCache::release(std::uint64_t bytes, Wait wait) {
 void BlockCache::close() {
   if (birthplace_.is_inherited()) return;
   catch_up(Wait::yes);
+  std::shared_ptr<BlockCache> last;
   std::vector<StreamPtr> streams;
   {
     const auto lock = lock_heap();
@@ -206,6 +215,7 @@ void BlockCache::close() {
       heap_.settle(lane, UINT64_MAX);
       streams.push_back(std::move(lane.stream));
     }
+    last = self_if_done();
   }
   release(UINT64_MAX, Wait::no);
 }

@@ -17,14 +17,15 @@
 namespace hoist::memory {
 
 /// Keeps a heap in step with the streams that use it. A free only notes its stream's clock; the
-/// stream is marked and asked when someone else wants the memory. Buffers keep the cache alive.
+/// stream is marked and asked when someone else wants the memory. It lives until it has been closed
+/// and its last buffer has gone.
 class BlockCache final : public Budget::Cache, public std::enable_shared_from_this<BlockCache> {
  public:
   using StreamPtr = std::shared_ptr<backend::Stream>;
 
   /// Destroys the last copy of a buffer.
   struct Free {
-    std::shared_ptr<BlockCache> cache;
+    BlockCache* cache;
     Block* block;
 
     void operator()(const void*) const noexcept { cache->free(*block); }
@@ -86,6 +87,7 @@ class BlockCache final : public Budget::Cache, public std::enable_shared_from_th
   [[nodiscard]] Buffer hand_out(Block& block, std::uint64_t bytes,
                                 std::unique_lock<std::mutex>& lock);
   void free(Block& block) noexcept;
+  [[nodiscard]] std::shared_ptr<BlockCache> self_if_done() noexcept;
   void catch_up(const Backlog& backlog, Wait wait);
   void await_retained();
   void drop_empty_lanes();
@@ -95,6 +97,8 @@ class BlockCache final : public Budget::Cache, public std::enable_shared_from_th
 
   mutable std::mutex mutex_;  // guards all below; never held during a call to the driver
   Heap heap_;
+  // Held for all buffers at once, which spares each of them two atomic operations.
+  std::shared_ptr<BlockCache> self_;
   // The block freed last, which the heap hears of only if the next call does not want it back.
   Block* parked_ = nullptr;
   std::list<StreamLane> lanes_;
