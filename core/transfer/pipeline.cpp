@@ -120,6 +120,10 @@ bool Feed::is_batchable() const {
 }
 
 void Feed::submit_next(const Slot& slot, std::span<const Feed> along) noexcept try {
+  // A device that has stopped answering may still be using the slot that its last chunk gave back.
+  for (const backend::Device* device : {pipeline_->stage_from, pipeline_->stage_to}) {
+    if (device != nullptr) device->refuse_if_lost();
+  }
   Chunk chunk{next_, std::min(pipeline_->chunk, pipeline_->end - next_), slot.first_stage,
               slot.last_stage};
   next_ += chunk.count;

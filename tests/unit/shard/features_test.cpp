@@ -73,8 +73,10 @@ TEST_F(TensorSplit, GatheredProductsOfStreamedShardsEqualTheWholeProduct) {
     tensors.push_back(floats("h." + std::to_string(layer) + ".weight", {outputs, inputs}, layer));
     tensors.push_back(floats("h." + std::to_string(layer) + ".bias", {outputs}, 100 + layer));
   }
+  // Without compute times the measured links would decide, and a small share might not stream.
   const SplitModel model =
-      runtime.load_split(save(tensors), devices, {.memory = 12 * kib}, {.split = Split::tensor});
+      runtime.load_split(save(tensors), devices, {.memory = 12 * kib},
+                         {.split = Split::tensor, .compute_times = std::vector(3, Seconds(1))});
   const Floats x = numbers(2 * inputs, 200);
   const auto product = [&x](const float* weight, const float* bias, std::size_t count, float* y) {
     for (std::size_t i = 0; i < 2 * count; ++i) {
