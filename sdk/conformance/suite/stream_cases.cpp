@@ -133,7 +133,9 @@ void wait_with_no_time_only_asks(const Target& target) {
 void wait_times_out_on_a_busy_stream(const Target& target) {
   Session session(target);
   const Stream stream = session.device().create_stream();
-  for (int attempt = 0; attempt < 50; ++attempt) {
+  // A stream that does its work as it is queued is never busy, however long this goes on.
+  const auto end = std::chrono::steady_clock::now() + 5s;
+  for (int attempt = 0; attempt < 50 && std::chrono::steady_clock::now() < end; ++attempt) {
     // Ever more, since a thread on a busy machine may not run again for a long time.
     for (int work = 0; work <= attempt; ++work) session.device().delay(stream);
     const std::uint64_t tick = stream.mark();
