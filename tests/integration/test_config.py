@@ -170,6 +170,7 @@ def test_check_without_a_file_reads_every_source_and_with_one_reads_no_other(hoi
 @pytest.mark.parametrize(
     ("toml", "kind", "words"),
     [
+        ("devices.cdua.streams = 1", "warnings", "named cdua was found; did you mean cuda?"),
         ("devices.cpuu.streams = 1", "warnings", "named cpuu was found; did you mean cpu?"),
         ("devices.cpu = { reserve = '1G', memory = '2G' }", "warnings", "no effect"),
         ("devices.'cpu:0'.reserve = '1G'\ndevices.cpu.memory = '2G'", "warnings", "no effect"),
