@@ -374,8 +374,16 @@ TEST_F(Models, APreparationEndsWellThoughItsModelIsEvictedMeanwhile) {
 }
 
 TEST_F(Models, ThreadsNestLeasesOfSeveralUnderATightBudget) {
-  for (const std::uint64_t layers : {3, 9}) {
-    start(layers, {"backends.sim.jitter=30us"});
+  struct Case {
+    std::uint64_t layers;
+    std::uint64_t layers_in_ring;
+    int most_refused;
+  };
+  // Leases pin whole rings. Three of any size can fill nine layers, but three of two layers cannot.
+  for (const auto& [layers, layers_in_ring, most_refused] :
+       {Case{3, 3, 119}, Case{9, 9, 24}, Case{9, 2, 0}}) {
+    start(layers, {"backends.sim.jitter=30us",
+                   "backends.sim.max_allocation=" + std::to_string(layers_in_ring * one_layer)});
     const std::vector<Model> models{load(0), load(1, {.priority = 1}), load(2)};
     std::atomic<int> refused = 0;
     const auto work = [&](unsigned seed) {
@@ -405,7 +413,7 @@ TEST_F(Models, ThreadsNestLeasesOfSeveralUnderATightBudget) {
                                    std::jthread(work, 3), std::jthread(work, 4)};
     }
     EXPECT_LE(sim->memory().peak_bytes, layers * one_layer);
-    EXPECT_LT(refused, layers == 9 ? 1 : 120);
+    EXPECT_LE(refused, most_refused);
   }
 }
 
