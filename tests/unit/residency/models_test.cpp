@@ -197,7 +197,9 @@ TEST_F(Models, ReclaimedBytesReturnToTheDriver) {
   EXPECT_EQ(sim->reclaim(3 * one_layer), 3 * one_layer);
   EXPECT_EQ(sim->memory().free_bytes, 3 * one_layer);
   run(0, model);
-  EXPECT_EQ(sim->memory().free_bytes, 3 * one_layer) << "the next pass leaves them alone";
+  EXPECT_EQ(sim->memory().reserved_bytes, 5 * one_layer) << "the next pass leaves them alone";
+  sim->empty_cache();  // the driver holds back what the new plan has freed
+  EXPECT_EQ(sim->memory().free_bytes, 3 * one_layer);
 }
 
 TEST_F(Models, AFunctionOnAStreamDoesNotWaitForWeightsThatWaitForIt) {
