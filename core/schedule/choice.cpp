@@ -70,7 +70,7 @@ bool waits_as_long(const Node& node, const Node& ahead) {
 
 // A stream that waits for another holds up all that is behind it. So of several lanes the first
 // takes nothing that waits, and no operation is put behind a wait that it could do without, unless
-// it has waits of its own and is no more urgent.
+// it has waits of its own and was due later anyway.
 Node* choose_transfer(const Lane& lane, Precedence precedence) {
   Target& target = *lane.target;
   Node* prompt = target.ready.front();
@@ -80,8 +80,7 @@ Node* choose_transfer(const Lane& lane, Precedence precedence) {
   for (const Node* ahead : lane.in_flight) {
     if (!ahead->follows()) continue;
     prompt = nullptr;
-    if (follower != nullptr && follower->urgency() > ahead->urgency() &&
-        !waits_as_long(*follower, *ahead)) {
+    if (follower != nullptr && precedence(*follower, *ahead) && !waits_as_long(*follower, *ahead)) {
       follower = nullptr;
     }
   }

@@ -76,6 +76,28 @@ TEST(Priority, ACopyIsNotParkedBehindCopiesThatWaitForAKernel) {
   runtime.barrier(parked).wait();
 }
 
+TEST(Priority, ACopyIsNotParkedBehindALaterOneThatWaitsForAnotherKernel) {
+  const Runtime runtime = make_runtime({"backends.sim.devices=3"});
+  const Device sim = runtime.device("sim:0");
+  const Buffer from = sim.allocate(kib);
+  Gate host;
+  Gate brief;
+  Gate slow;
+  const Operation earlier = runtime.copy(
+      from, sim.allocate(kib),
+      {.after = {hold_host(runtime, host), hold_device(runtime, runtime.device("sim:1"), brief)}});
+  const Operation later = runtime.copy(
+      from, sim.allocate(kib), {.after = {hold_device(runtime, runtime.device("sim:2"), slow)}});
+  while (later.state() != OperationState::issued) std::this_thread::yield();
+
+  host.open();
+  EXPECT_FALSE(earlier.wait_for(Seconds(0.02)));
+  brief.open();
+  EXPECT_TRUE(earlier.wait_for(Seconds(10)));
+  slow.open();
+  runtime.barrier({earlier, later}).wait();
+}
+
 TEST(Placement, AnOperationGoesWhereItStartsSoonestCountingItsData) {
   using schedule::first_dealt_to;
   using schedule::Outlook;
