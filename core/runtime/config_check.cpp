@@ -24,12 +24,13 @@ using config::Type;
 
 /// For the end of a message; empty if none is near. Short names are all near one another.
 std::string advice_on(const std::string& name, const std::vector<std::string>& installed) {
+  if (name.size() <= 3) return {};
   std::string advice;
   std::pair least(std::size_t{3}, false);  // on a tie, swapped letters are the likelier slip
   for (const auto* names : {&installed, &config::defaults().plugins.prefer}) {
     for (const std::string& known : *names) {
       const std::pair distance(edit_distance(name, known), name.size() != known.size());
-      if (name.size() <= 3 || name == known || distance >= least) continue;
+      if (name == known || distance >= least) continue;
       least = distance;
       advice = fmt::format("; did you mean {}?", known);
     }

@@ -21,7 +21,7 @@ ON_THIS_MACHINE = (
 _SANITIZERS = {
     # Open MPI leaks at exit, from modules that it has unloaded and no suppression can name.
     "ASAN_OPTIONS": "detect_leaks=0",
-    "TSAN_OPTIONS": f"atexit_sleep_ms=50 suppressions='{ROOT}/tests/mpi/tsan.supp'",
+    "TSAN_OPTIONS": f"suppressions='{ROOT}/tests/mpi/tsan.supp'",
 }
 
 
