@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/access.hpp"
+#include "base/arithmetic.hpp"
 #include "base/fail.hpp"
 #include "hoist/units.hpp"
 #include "memory/block_cache.hpp"
@@ -75,7 +76,7 @@ Buffer DevicePool::insist(std::uint64_t bytes,
     if (auto buffer = find(why)) return std::move(*buffer);
     if (!std::exchange(has_asked, true) && pressure_callbacks_.call(shortfall(bytes, why)))
       continue;
-    if (evict(shortfall(bytes, why)) == 0) break;
+    if (!evict_for([&] { return shortfall(bytes, why); })) break;
   }
   if (waiter_) {
     std::optional<Buffer> buffer;
@@ -171,6 +172,13 @@ std::uint64_t DevicePool::evict(std::uint64_t bytes, bool all_or_nothing) {
   return evictor ? evictor(bytes, all_or_nothing) : 0;
 }
 
+/// Whether another try is worth it. Weights that are already leaving may go between asking `lack`
+/// and evicting, and the evictor then refuses a figure that has become too high.
+bool DevicePool::evict_for(const std::function<std::uint64_t()>& lack) {
+  const std::uint64_t before = lack();
+  return before == 0 || evict(before, true) > 0 || lack() < before;
+}
+
 void DevicePool::relieve(std::uint64_t bytes) {
   const std::uint64_t before = room();
   cache_->catch_up(Wait::yes);
@@ -184,10 +192,9 @@ void DevicePool::set_budget(std::uint64_t bytes) {
 }
 
 bool DevicePool::try_limit(std::uint64_t bytes) {
+  const auto over = [&] { return excess(budget_->figures().taken, bytes); };
   while (!budget_->set_limit(bytes)) {
-    const std::uint64_t excess = std::max(budget_->figures().taken, bytes) - bytes;
-    if (cache_->release(excess, Wait::yes) > 0 || budget_->figures().taken <= bytes) continue;
-    if (evict(excess) == 0) return false;
+    if (cache_->release(over(), Wait::yes) == 0 && !evict_for(over)) return false;
   }
   return true;
 }

@@ -115,7 +115,8 @@ class DevicePool {
                                    const std::shared_ptr<backend::Stream>& stream, Refusal& why);
   Buffer insist(std::uint64_t bytes, const std::function<std::optional<Buffer>(Refusal&)>& find);
   void empty_plugins_cache();
-  std::uint64_t evict(std::uint64_t bytes, bool all_or_nothing = true);
+  std::uint64_t evict(std::uint64_t bytes, bool all_or_nothing);
+  bool evict_for(const std::function<std::uint64_t()>& lack);
   [[nodiscard]] std::uint64_t shortfall(std::uint64_t bytes, const Refusal& why) const;
   void require_allocatable(std::uint64_t bytes) const;
   [[noreturn]] void fail_short(std::uint64_t bytes, const Refusal& why) const;

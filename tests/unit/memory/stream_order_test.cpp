@@ -1,5 +1,6 @@
 // Frees in a stream's order, and what happens when memory is short.
 #include <algorithm>
+#include <chrono>
 #include <cstring>
 #include <future>
 #include <optional>
@@ -157,7 +158,11 @@ TEST_F(StreamOrder, AStreamIsLetGoOnceItsBlocksHaveSettled) {
     std::ignore = sim.allocate(mib, brief);
   }
   sim.empty_cache();
-  std::ignore = sim.create_stream();
+  // Each new stream looks for old ones that have finished, and waits for none.
+  const auto give_up = std::chrono::steady_clock::now() + std::chrono::seconds(20);
+  while (!dropped.expired() && std::chrono::steady_clock::now() < give_up) {
+    std::ignore = sim.create_stream();
+  }
   EXPECT_TRUE(dropped.expired());
 }
 
@@ -200,6 +205,20 @@ TEST_F(StreamOrder, TheCacheGoesFirstThenTheApplicationsMemoryThenWeights) {
   EXPECT_EQ(steps, "asked for 1.0 MiB, asked for 1.0 MiB, evicted, ");
   EXPECT_TRUE(throws(ErrorCode::out_of_memory, {"sim:0", "1.0 KiB", "4.0 MiB of the budget"},
                      [&] { std::ignore = sim.allocate(kib); }));
+}
+
+TEST_F(StreamOrder, WeightsThatLeaveWhileTheEvictorIsAskedAreCounted) {
+  const std::vector<std::function<void()>> demands{[&] { std::ignore = sim.allocate(4 * mib); },
+                                                   [&] { sim.set_budget(kib); }};
+  for (const auto& demand : demands) {
+    Buffer leaving = pool.allocate(2 * mib);
+    Buffer weights = pool.allocate(2 * mib);
+    pool.set_evictor([&](std::uint64_t wanted, bool) {
+      leaving = {};
+      return wanted > weights.bytes() ? 0 : std::exchange(weights, {}).bytes();
+    });
+    EXPECT_NO_THROW(demand());
+  }
 }
 
 TEST_F(StreamOrder, APressureCallbackMayAllocateThrowAndEndItself) {
