@@ -80,11 +80,14 @@ TEST(Route, APipelineTakesAsLongAsItsSlowestLinkInChunksOfASlice) {
 }
 
 TEST(Route, TheSliceSettingSizesChunks) {
-  const auto chunks = [](const char* slice) {
-    const Runtime runtime = make_runtime({"backends.sim.bandwidth=100MB/s", slice});
-    return runtime.route({HostMemory::pinned}, {runtime.device("sim")}, 1000 * mib).chunks;
-  };
-  EXPECT_GT(chunks("transfers.slice=10ms"), 10 * chunks("transfers.slice=1s"));
+  // Whatever speed the link is measured at, a chunk is predicted to take one slice.
+  for (const int seconds : {1, 4}) {
+    const Runtime runtime = make_runtime(
+        {"backends.sim.bandwidth=100MB/s", "transfers.slice=" + std::to_string(seconds) + "s"});
+    const Route route = runtime.route({HostMemory::pinned}, {runtime.device("sim")}, 4000 * mib);
+    EXPECT_NEAR(route.predicted.count() / static_cast<double>(route.chunks), seconds,
+                0.2 * seconds);
+  }
 }
 
 TEST(Route, APeerLinkThatDeliversWrongBytesIsNoticedAndAvoided) {
